@@ -1,0 +1,6 @@
+"""Sonar data in Jupyter: from raw files to schools, NASC and a report."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from . import echogram as echogram
+from . import io as io
+from . import model as model
+from . import plot as plot
+from . import simulate as simulate
+from . import widgets as widgets
+from . import workflow as workflow
+from .io import open_survey as open_survey
+from .recipe import Recipe as Recipe
+
+__version__: str

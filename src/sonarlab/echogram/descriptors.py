@@ -1,0 +1,201 @@
+"""The numbers that describe a region: where it is, its shape, and its echoes at each frequency."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas.array import from_shapely
+
+from ..model.decibels import NASC_PER_ABC, kernel, to_decibels
+from ..model.outlines import Spans, sample_runs
+
+ENERGY = (
+    "Sv",
+    "Sv_min",
+    "Sv_max",
+    "NASC",
+    "standard_deviation",
+    "variation",
+    "skewness",
+    "kurtosis",
+    "horizontal_roughness",
+    "vertical_roughness",
+)
+"""What is given for each channel, in columns such as ``Sv_38``."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """A stretch of pings: when and where they were, and the (ping, 2) edges of each."""
+
+    time: np.ndarray
+    time_edges: np.ndarray
+    distance: np.ndarray
+    distance_edges: np.ndarray
+    leg: np.ndarray
+
+
+@kernel
+def _gather(sv: np.ndarray, runs: np.ndarray, at: np.ndarray, first: int, out: np.ndarray) -> None:
+    for r in range(len(runs)):
+        if first <= runs[r, 1] < first + len(sv):
+            source, target = sv[runs[r, 1] - first, runs[r, 2] : runs[r, 3]], out[at[r] :]
+            for i in range(source.size):
+                target[i] = source[i]
+
+
+@kernel
+def _squared_steps(one: np.ndarray, other: np.ndarray) -> tuple[float, int]:
+    total, pairs = 0.0, 0
+    for i in range(one.size):
+        step = one[i] - other[i]
+        total, pairs = total + (step * step if step == step else 0.0), pairs + int(step == step)
+    return total, pairs
+
+
+@kernel
+def _sums(values: np.ndarray, runs: np.ndarray, at: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Give one region's count, mean, extremes, central sums, and mean squared steps."""
+    count, total, least, most = 0, 0.0, np.inf, 0.0
+    own = values[at[0] : at[-1]]
+    for value in own:
+        if value == value:
+            count, total, most = count + 1, total + value, max(most, value)
+            least = min(least, value) if value > 0 else least
+    mean, second, third, fourth = total / count, 0.0, 0.0, 0.0
+    for value in own:
+        away = value - mean if value == value else 0.0
+        second, third, fourth = second + away**2, third + away**3, fourth + away**4
+    along = down = 0.0
+    along_pairs = down_pairs = 0
+    for a in range(len(runs)):
+        steps, pairs = _squared_steps(values[at[a] + 1 : at[a + 1]], values[at[a] :])
+        down, down_pairs = down + steps, down_pairs + pairs
+        p = runs[a, 1]
+        for b in range(a + 1, len(runs)):
+            if runs[b, 1] > p + 1:
+                break
+            lift = shift[runs[b, 1]] - shift[p]  # Heave moves a depth to another sample.
+            first, stop = max(runs[a, 2], runs[b, 2] + lift), min(runs[a, 3], runs[b, 3] + lift)
+            if runs[b, 1] == p + 1 and first < stop:
+                here = values[at[a] + first - runs[a, 2] : at[a] + stop - runs[a, 2]]
+                steps, pairs = _squared_steps(here, values[at[b] + first - lift - runs[b, 2] :])
+                along, along_pairs = along + steps, along_pairs + pairs
+    roughness = along / along_pairs, down / down_pairs
+    least = least if most > 0 else 0.0
+    return np.array([count, mean, least, most, second, third, fourth, roughness[0], roughness[1]])
+
+
+def energy(
+    cut: Spans,
+    regions: int,
+    sv: list[np.ndarray],
+    transducer_depth: np.ndarray,
+    depth_per_range: np.ndarray,
+    axis: tuple[float, float],
+) -> pd.DataFrame:
+    """Describe one channel's samples in each region; `sv` is consecutive blocks of pings."""
+    runs = sample_runs(cut, transducer_depth, depth_per_range, axis, sv[0].shape[1])
+    at = np.r_[0, np.cumsum(runs[:, 3] - runs[:, 2])]
+    samples = np.empty(at[-1], np.float32)
+    for block, first in zip(sv, np.cumsum([0, *map(len, sv[:-1])]), strict=True):
+        _gather(block, runs, at, first, samples)
+    values = np.exp(samples * np.float32(np.log(10) / 10)).astype(float)
+    heave = (transducer_depth - transducer_depth[0]) / depth_per_range / axis[1]
+    shift = np.rint(np.nan_to_num(heave)).astype(np.int64)
+    ends = np.searchsorted(cut.outline, np.arange(regions + 1))
+    sums = [_sums(values, runs[a:b], at[a : b + 1], shift) for a, b in pairwise(ends)]
+    n, mean, least, most, second, third, fourth, along, down = np.reshape(sums, (-1, 9)).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        deviation = np.sqrt(second / (n - 1))
+        varies = deviation > 1e-9 * mean
+        skewness = n * third / ((n - 1) * (n - 2) * deviation**3)
+        kurtosis = n * (n + 1) * fourth / ((n - 1) * deviation**4) - 3 * (n - 1) ** 2
+        pings = cut.ping[ends[1:] - 1] - cut.ping[ends[:-1]] + 1
+        thickness = np.bincount(cut.outline, cut.bottom - cut.top, regions) / pings
+        columns = [
+            *(to_decibels(np.where(n > 0, value, np.nan)) for value in (mean, least, most)),
+            NASC_PER_ABC * mean * thickness,
+            deviation,
+            deviation / mean,
+            np.where((n >= 3) & varies, skewness, np.where(n > 0, 0.0, np.nan)),
+            np.where((n >= 4) & varies, kurtosis / ((n - 2) * (n - 3)), np.nan),
+            along / mean,
+            down / mean,
+        ]
+    counts = {"samples": np.diff(at[ends]), "good_samples": n.astype(np.int64)}
+    return pd.DataFrame(dict(zip(ENERGY, columns, strict=True)) | counts)
+
+
+def morphology(
+    outlines: np.ndarray, cut: Spans, track: Track, pings: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """Give the place and shape of each region; `pings` holds the stretch's variables."""
+    ends = np.searchsorted(cut.outline, np.arange(outlines.size + 1))
+    first, last = cut.ping[ends[:-1]], cut.ping[ends[1:] - 1]
+    times, metres = track.time_edges.ravel(), track.distance_edges.ravel()
+    flat = shapely.transform(outlines, lambda xy: np.c_[np.interp(xy[:, 0], times, metres), xy[:, 1]])
+    left, top, right, bottom = shapely.bounds(flat).T
+    length, thickness = right - left, bottom - top
+    area, perimeter = shapely.area(flat), shapely.length(flat)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        weights = cut.bottom - cut.top
+        total = np.bincount(cut.outline, weights * values, outlines.size)
+        return total / np.bincount(cut.outline, weights, outlines.size)
+
+    middle, depth = (first + last) // 2, (cut.top + cut.bottom) / 2
+    ranges = (depth - pings["transducer_depth"][cut.ping]) / pings["depth_per_range"][cut.ping]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        columns = {
+            "start_time": track.time[first],
+            "end_time": track.time[last],
+            "duration": (track.time_edges[last, 1] - track.time_edges[first, 0]) / 1e3,
+            "latitude": pings["latitude"][middle],
+            "longitude": pings["longitude"][middle],
+            "top_depth": top,
+            "bottom_depth": bottom,
+            "mean_depth": mean(depth),
+            "mean_range": mean(ranges),
+            "length": length,
+            "thickness": thickness,
+            "area": area,
+            "perimeter": perimeter,
+            "compactness": perimeter**2 / (4 * np.pi * area),
+            "elongation": length / thickness,
+            "rectangularity": length * thickness / area,
+            "fractal_dimension": np.where(area != 1, 2 * np.log(perimeter / 4) / np.log(area), np.nan),
+            "beam_width": pings["beam_width"][middle],
+            "pulse_height": (pings["sound_speed"] * pings["pulse_duration"])[middle] / 2,
+        }
+    return pd.DataFrame(columns).assign(outline=from_shapely(outlines))
+
+
+def beam_corrected(shapes: pd.DataFrame, excess: np.ndarray) -> pd.DataFrame:
+    """Add Diner's (2001) corrected sizes; `excess` is the dB from threshold to mean Sv.
+
+    They are NaN where the school is too short for its beam, or comes out with no size.
+    """
+    width, pulse, ranges, length, thickness = (
+        shapes[name].to_numpy()
+        for name in ("beam_width", "pulse_height", "mean_range", "length", "thickness")
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        excess = np.where(excess > 0, excess, np.nan)
+        detection = np.radians(0.44 * width * excess**0.45)
+        attack = np.radians(np.maximum(width * (1.04 * excess**0.33 - 1.52), 0))
+        relative = length / (2 * ranges * np.tan(detection / 2))
+        shorter, thinner = length - 2 * ranges * np.tan(attack / 2), thickness - pulse
+        valid = (relative >= 1.5) & (shorter > 0) & (thinner > 0)
+        sizes = {
+            "corrected_length": shorter,
+            "corrected_thickness": thinner,
+            "corrected_area": shapes["area"] * shorter * thinner / (length * thickness),
+            "corrected_perimeter": shapes["perimeter"] - 2 * (length - shorter + pulse),
+            "volume": np.pi * (shorter / 2) ** 2 * thinner,
+        }
+    sizes = {name: np.where(valid & (size > 0), size, np.nan) for name, size in sizes.items()}
+    plain = shapes.drop(columns=["beam_width", "pulse_height"])
+    return plain.assign(relative_length=relative, beam_corrected=valid, **sizes)

@@ -1,0 +1,173 @@
+"""Echo integration: NASC and mean Sv in cells of interval and depth."""
+
+import math
+from functools import partial
+
+import dask
+import numpy as np
+import xarray as xr
+
+from ..model.decibels import NASC_PER_ABC, kernel, linear_ping, to_decibels
+from ..model.echogram import ATTRS, check, range_axis
+from ..model.errors import InputError, require_positive
+from .intervals import Interval, interval_bounds, sum_by_interval
+
+ECHO, GOOD, WATER, MOMENT = range(4)
+"""What `layer_sums` adds up: sv times thickness; the thickness with data; all the thickness
+between the limits; and that thickness times its depth."""
+
+_MOST_LAYERS = 100_000
+_SLIVER = 1e-6  # Samples: less than this is rounding, not water.
+
+_VARIABLES = {
+    "NASC": {"long_name": "Nautical area scattering coefficient", "units": "m2 nmi-2"},
+    "Sv": {**ATTRS["Sv"], "long_name": "Mean volume backscattering strength"},
+    "coverage": {"long_name": "Share of the cell's water that has data", "units": "1"},
+    "thickness": {"long_name": "Mean thickness of the water between the limits", "units": "m"},
+    "mean_depth": {"long_name": "Mean depth of the water between the limits", "units": "m"},
+}
+
+
+@kernel
+def _between(values: np.ndarray, low: float, high: float, complete: bool) -> tuple[float, float]:
+    """Give the sum of, and the number of, good values between two fractional indices."""
+    first, last = int(low), min(int(high), values.size - 1)
+    total, good = np.float32(0), np.float32(max(last - first - 1, 0))
+    if complete:
+        for i in range(np.uint64(first + 1), np.uint64(max(last, first + 1))):
+            total += values[i]
+    else:
+        for i in range(np.uint64(first + 1), np.uint64(max(last, first + 1))):
+            total += values[i] if values[i] == values[i] else np.float32(0)
+            good -= np.float32(values[i] != values[i])
+    echo, weight = float(total), float(good)
+    for i, share in ((first, min(high, first + 1) - low), (last, (high - last) * (last > first))):
+        if share > _SLIVER and values[i] == values[i]:
+            echo, weight = echo + share * values[i], weight + share
+    return echo, weight
+
+
+@kernel
+def layer_sums(
+    sv: np.ndarray,
+    transducer_depth: np.ndarray,
+    depth_per_range: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
+    bounds: np.ndarray,
+    axis: tuple[float, float],
+    layers: tuple[float, float, int],
+) -> np.ndarray:
+    """Give (interval, layer, 4) sums; `layers` is the top, the thickness and their number.
+
+    A sample that a limit or the edge of a layer cuts is shared in proportion.
+    """
+    (top, height, count), spacing = layers, axis[1]
+    origin = axis[0] - spacing / 2
+    sums = np.zeros((bounds.size - 1, count, 4))
+    values = np.empty(sv.shape[1], np.float32)
+    for interval in range(len(sums)):
+        for p in range(bounds[interval], bounds[interval + 1]):
+            # Depth in layers is `level + slope * u`, for u in samples from the first one's edge.
+            level = (transducer_depth[p] + depth_per_range[p] * origin - top) / height
+            slope = depth_per_range[p] * spacing / height
+            u0, u1 = -level / slope, (count - level) / slope
+            if not near[p] + far[p] + u0 < np.inf:
+                continue
+            low = max((near[p] - origin) / spacing, min(u0, u1), 0.0)
+            high = min((far[p] - origin) / spacing, max(u0, u1), values.size)
+            if high - low < _SLIVER:
+                continue
+            used = slice(int(low), min(int(high) + 1, values.size))
+            complete = linear_ping(sv[p][used], values[used])
+            ends = level + slope * low, level + slope * high
+            thickness, per_layer = abs(slope) * height, 1 / slope
+            for layer in range(max(int(min(ends)), 0), min(int(max(ends)) + 1, count)):
+                u0, u1 = (layer - level) * per_layer, (layer + 1 - level) * per_layer
+                start, stop = max(min(u0, u1), low), min(max(u0, u1), high)
+                if stop - start > _SLIVER:
+                    echo, good = _between(values, start, stop, complete)
+                    water = (stop - start) * thickness
+                    cell = sums[interval, layer]
+                    cell[ECHO] += echo * thickness
+                    cell[GOOD] += good * thickness
+                    cell[WATER] += water
+                    cell[MOMENT] += water * (top + height * (level + slope * (start + stop) / 2))
+    return sums
+
+
+def _cells(sums: np.ndarray, pings: np.ndarray) -> np.ndarray:
+    echo, good, water, moment = np.moveaxis(sums, -1, 0)
+    mean, thickness = echo / good, water / pings[:, np.newaxis]
+    nasc, coverage = NASC_PER_ABC * mean * thickness, np.minimum((good / water).round(6), 1)
+    return np.stack([nasc, to_decibels(mean), coverage, thickness, moment / water], axis=-1)
+
+
+def depth_extent(survey: xr.Dataset) -> tuple[float, float]:
+    """Give depths in metres that no sample lies above or below, from metadata alone."""
+    start, spacing = range_axis(survey)
+    ranges = np.array([max(start - spacing / 2, 0), start + (survey.sizes["range"] - 0.5) * spacing])
+    geometry = [survey[name].variable for name in ("transducer_depth", "depth_per_range")]
+    limits = dask.compute(*[(each.min(), each.max()) for each in geometry], scheduler="threads")
+    depths, slopes = np.array(limits, float)
+    corners = depths[:, None] + np.outer(slopes, ranges).ravel()
+    return float(corners.min()), float(corners.max())
+
+
+def integrate(
+    survey: xr.Dataset,
+    *,
+    interval: Interval = 500.0,
+    layer: float = 10.0,
+    speed: float | None = None,
+) -> xr.Dataset:
+    """Integrate the water between the limits in cells, at every frequency.
+
+    Means are linear, and every ping weighs the same. Empty water counts as zero. No data
+    takes the mean of the rest of its cell, so it neither raises nor lowers NASC.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, usually cleaned and limited.
+    interval : float, pandas.Timedelta or PingCount, default 500.0
+        Metres along the track from the first ping; a time, counted from midnight UTC on
+        1 January 1970; or a number of pings. Intervals with no pings are left out.
+    layer : float, default 10.0
+        Metres of depth. Layers start at the surface.
+    speed : float, optional
+        A nominal speed in m/s, to measure distance by instead of GPS.
+
+    Returns
+    -------
+    xarray.Dataset
+        On (channel, interval, layer): `NASC` in m2/nmi2, mean `Sv` in dB re 1 m-1, `coverage`
+        (the share of the water that has data), and the water's mean `thickness` and
+        `mean_depth` in metres. NASC and Sv are NaN in a cell with no data or no water.
+        `layer` is the depth of a layer's top. Times, pings, latitude and longitude are on
+        `interval`. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> survey = sl.simulate.survey(pings=20, heave=0.0)
+    >>> survey["Sv"][:] = -70.0
+    >>> round(integrate(survey, interval=500.0, layer=10.0).NASC[0, 0].sel(layer=20).item(), 2)
+    43.1
+    """
+    survey = check(survey)
+    require_positive(layer=layer)
+    count = max(1, math.ceil(depth_extent(survey)[1] / layer - 1e-9))
+    if count > _MOST_LAYERS:
+        raise InputError(f"layer={layer} m gives {count:,} layers; the limit is {_MOST_LAYERS:,}.")
+    bounds, coords = interval_bounds(survey, interval, speed)
+    summer = partial(layer_sums, axis=range_axis(survey), layers=(0.0, float(layer), count))
+    sizes = {"shape": (count, 4), "results": len(_VARIABLES)}
+    values = sum_by_interval(survey, bounds, summer, _cells, name="integrate", **sizes)  # type: ignore[arg-type]
+    tops = layer * np.arange(count, dtype=float)
+    coords["layer"] = ("layer", tops, {"long_name": "Depth of the layer's top", "units": "m"})
+    coords["layer_bottom"] = ("layer", tops + layer, {"units": "m"})
+    variables = {
+        name: (("channel", "interval", "layer"), array, attrs)
+        for (name, attrs), array in zip(_VARIABLES.items(), values, strict=True)
+    }
+    return xr.Dataset(variables, coords, survey.attrs | {"sample_spacing": range_axis(survey)[1]})

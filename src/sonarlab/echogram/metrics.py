@@ -1,0 +1,111 @@
+"""Urmy's echometrics: a few numbers that describe how backscatter is spread down the water."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ..model.decibels import kernel, linear_ping, to_decibels, to_linear
+from ..model.echogram import check, range_axis
+from .intervals import Interval, PingCount, interval_bounds, sum_by_interval
+
+_UNITS = {
+    "abundance": "dB re 1 m2 m-2",
+    "density": "dB re 1 m-1",
+    "centre_of_mass": "m",
+    "inertia": "m2",
+    "proportion_occupied": "1",
+    "equivalent_area": "m",
+    "aggregation": "m-1",
+}
+
+
+@kernel
+def _sums(
+    sv: np.ndarray,
+    transducer_depth: np.ndarray,
+    depth_per_range: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
+    bounds: np.ndarray,
+    axis: tuple[float, float],
+    threshold: float,
+) -> np.ndarray:
+    sums, values = np.zeros((bounds.size - 1, 7)), np.empty(sv.shape[1], np.float32)
+    start, spacing = axis
+    for interval in range(len(sums)):
+        for p in range(bounds[interval], bounds[interval + 1]):
+            linear_ping(sv[p], values)
+            water = good = occupied = echo = first = second = square = 0.0
+            for i in range(values.size):
+                centre = start + i * spacing
+                share = min(centre + spacing / 2, far[p]) - max(centre - spacing / 2, near[p])
+                height = max(share, 0.0) * abs(depth_per_range[p])
+                depth = transducer_depth[p] + depth_per_range[p] * centre
+                value, known = (values[i], height) if values[i] == values[i] else (0.0, 0.0)
+                water, good = water + height, good + known
+                occupied += known if value > threshold else 0.0
+                echo, square = echo + value * known, square + value * value * known
+                first += value * known * depth
+                second += value * known * (depth * depth + height * height / 12)
+            for field, total in enumerate((water, good, occupied, echo, first, second, square)):
+                sums[interval, field] += total
+    return sums
+
+
+def _metrics(sums: np.ndarray, pings: np.ndarray) -> np.ndarray:
+    water, good, occupied, echo, first, second, square = sums.T
+    density, centre = echo / good, first / echo
+    area = density**2 / (square / good) * water / pings
+    levels = to_decibels(density * water / pings), to_decibels(density)
+    return np.stack([*levels, centre, second / echo - centre**2, occupied / good, area, 1 / area], 1)
+
+
+def echometrics(
+    survey: xr.Dataset,
+    *,
+    interval: Interval = PingCount(1),  # noqa: B008
+    threshold: float = -90.0,
+    speed: float | None = None,
+) -> xr.Dataset:
+    """Describe the water between the limits as Urmy, Horne and Barbee (2012) do.
+
+    The samples of an interval are pooled as they are, so speckle halves the equivalent area
+    of an even layer. No data takes the mean of the rest.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, usually cleaned and limited.
+    interval : float, pandas.Timedelta or PingCount, default one ping
+        As for `integrate`.
+    threshold : float, default -90.0
+        The Sv, in dB re 1 m-1, above which water is occupied.
+    speed : float, optional
+        A nominal speed in m/s, to measure distance by instead of GPS.
+
+    Returns
+    -------
+    xarray.Dataset
+        On (channel, interval): `abundance` (Sa) and `density` (mean Sv) in dB;
+        `centre_of_mass` as a depth in m; `inertia` in m2; `proportion_occupied`;
+        `equivalent_area` in m; and its inverse, `aggregation`. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> survey = sl.echogram.limit(sl.simulate.survey(pings=5), near=10.0, far=40.0)
+    >>> survey["Sv"][:] = -70.0
+    >>> round(echometrics(survey).equivalent_area[0, 0].item(), 3)
+    30.0
+    """
+    survey = check(survey)
+    bounds, coords = interval_bounds(survey, interval, speed)
+    summer = partial(_sums, axis=range_axis(survey), threshold=to_linear(threshold))
+    values = sum_by_interval(
+        survey, bounds, summer, _metrics, name="echometrics", shape=(7,), results=len(_UNITS)
+    )
+    variables = {
+        name: (("channel", "interval"), array, {"units": units})
+        for (name, units), array in zip(_UNITS.items(), values, strict=True)
+    }
+    return xr.Dataset(variables, coords, survey.attrs)

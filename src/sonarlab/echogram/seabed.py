@@ -1,0 +1,178 @@
+"""The seabed, or the surface seen from below: the best candidate, followed from ping to ping."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ..model.chunks import Pings, map_pings
+from ..model.decibels import kernel, to_linear
+from ..model.echogram import channel_index, check, labelled, pings_of, range_axis, samples_in
+from ..model.graph import fields
+from .candidates import (
+    CONTRAST,
+    FIELDS,
+    MOST,
+    RANGE,
+    REPEAT,
+    STRENGTH,
+    THICK,
+    find_candidates,
+)
+
+_FOLLOW = 150  # Pings that a candidate is followed for, each way.
+_MISSES, _SEARCH = 20, 60  # A link passes over so many pings that could see it, and so many in all.
+_OPEN_WATER, _OUT_OF_VIEW, _FAR_APART = -1, -2, -3  # How a chain ends.
+_SELDOM = 120.0  # Seconds between pings, as in MVBS, past which each must speak for itself.
+
+
+@kernel
+def _tolerance(metres: float, seconds: float) -> float:
+    """Give how far the seabed may move between pings."""
+    return 1 + 0.02 * metres + 0.5 * seconds
+
+
+@kernel
+def _link(found: np.ndarray, time: np.ndarray, p: int, k: int, way: int) -> tuple[int, float]:
+    """Give the candidate that continues one, or how its chain ends, and the misfit of the step."""
+    metres, strength = found[p, k, RANGE], found[p, k, STRENGTH]
+    misses, slack = 0, _tolerance(metres, 0.0)
+    for q in range(p + way, min(max(p + way * (_SEARCH + 1), -1), len(found)), way):
+        seconds = abs(time[q] - time[q - way]) / 1e9
+        if seconds > _SELDOM:
+            return _FAR_APART, 0.5
+        tolerance = _tolerance(metres, seconds) * (1 + 0.05 * (abs(q - p) - 1))
+        best, least = -1, np.inf
+        for j in range(MOST):
+            jump = abs(found[q, j, RANGE] - metres) / tolerance
+            misfit = jump + abs(found[q, j, STRENGTH] - strength) / 20
+            if jump <= 1 and misfit < least:
+                best, least = q * MOST + j, misfit
+        if best >= 0:
+            return best, least
+        misses += found[q, MOST, RANGE] > metres
+        if misses > _MISSES:
+            break
+    leaves = misses < 3 or metres > found[p, MOST, RANGE] - 2 * slack
+    return _OUT_OF_VIEW if leaves else _OPEN_WATER, 0.5
+
+
+@kernel
+def _judge(
+    found: np.ndarray, links: np.ndarray, seeing: np.ndarray, p: int, k: int
+) -> tuple[float, float]:
+    """Score a candidate by the chain through it; -inf if that is no seabed. Give its density too."""
+    flat = found.reshape(-1, FIELDS)
+    own = found[p, k]
+    members, strength, thick, repeat = 1, own[STRENGTH], own[THICK], own[REPEAT]
+    span, hidden_ends, is_alone = 1, 0, False
+    for way in range(2):
+        at = p * MOST + k
+        while links[way, at] >= 0 and abs(links[way, at] // MOST - p) <= _FOLLOW:
+            at = links[way, at]
+            member = flat[at + at // MOST]
+            members, strength = members + 1, strength + member[STRENGTH]
+            thick, repeat = thick + member[THICK], repeat + member[REPEAT]
+        span += abs(seeing[at // MOST] - seeing[p])
+        hidden_ends += _FAR_APART <= links[way, at] <= _OUT_OF_VIEW
+        is_alone |= links[way, at] == _FAR_APART
+    strength, thick, density = strength / members, thick / members, min(members / span, 1.0)
+    # The seabed does not end in open water. The weaker an echo, or the more like a school,
+    # the longer it must last to be believed.
+    needed = min(max(8.0, 60 - 5.2 * (strength + 22), 60 - 9 * (strength + 22)), 130.0)
+    needed = 2 * _FOLLOW - 2 * _MISSES if thick > 0.4 else needed
+    whole = hidden_ends == 2 and (members >= 3 or (is_alone and strength > -26))
+    if density < 0.4 or repeat > 0.7 * members or not (whole or span * (1 + hidden_ends) >= needed):
+        return -np.inf, 0.0
+    return 40 * np.log10(members) + min(strength, -20) + 0.3 * strength - 8 * thick, density
+
+
+@kernel
+def _follow(found: np.ndarray, time: np.ndarray, depth: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Give each ping's range, depth and confidence."""
+    links = np.full((2, len(found) * MOST), _OPEN_WATER)
+    misfits = np.zeros(len(found) * MOST)
+    for p in range(len(found)):
+        for k in range(MOST):
+            if found[p, k, RANGE] == found[p, k, RANGE]:
+                for way in range(2):
+                    links[way, p * MOST + k], misfit = _link(found, time, p, k, 2 * way - 1)
+                    misfits[p * MOST + k] += misfit
+    seeing = np.cumsum(found[:, MOST, RANGE] > 0)
+    picks = np.full((depth.size, 3), np.nan)
+    for row in range(depth.size):
+        p, best, second, picks[row, 2] = row + _FOLLOW + _SEARCH, -np.inf, -np.inf, 0.0
+        for k in range(MOST):
+            own = found[p, k]
+            if own[RANGE] == own[RANGE]:
+                score, density = _judge(found, links, seeing, p, k)
+                score += 0.2 * own[STRENGTH] - 5 * misfits[p * MOST + k]
+                second = max(second, min(score, best))
+                if score > best:
+                    best, picks[row, 0] = score, own[RANGE]
+                    clear = min(own[CONTRAST] / 30, 1.0) / (1 + misfits[p * MOST + k] ** 2 / 2)
+                    picks[row, 2] = density * clear
+        if second > -np.inf:
+            picks[row, 2] *= min(0.5 + (best - second) / 20, 1.0)
+        picks[row, 1] = depth[row] + slope[row] * picks[row, 0]
+    return picks
+
+
+def find_seabed(
+    survey: xr.Dataset,
+    *,
+    frequency: float | str | None = None,
+    threshold: float = -35.0,
+    edge: float = -50.0,
+) -> xr.Dataset:
+    """Find the seabed, or the surface if the transducer looks up.
+
+    Strong echoes that rise out of quieter water are linked from ping to ping. The seabed is
+    the chain that lasts longest and is strongest, and that is not the second echo of another.
+    It is sought between the survey's limits, and needs no cleaning first.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    frequency : float or str, optional
+        The channel, in Hz or by name. By default the nearest to 38 kHz.
+    threshold : float, default -35.0
+        The least peak Sv of the seabed, in dB re 1 m-1.
+    edge : float, default -50.0
+        The line lies where the echo rises through this Sv, or out of a school that lies on it.
+
+    Returns
+    -------
+    xarray.Dataset
+        On `ping_time`: `seabed_range` and `seabed_depth` in metres, with no offset and NaN
+        where there is none; and `confidence` from 0 to 1, which ranks picks but is not a
+        probability. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> scene = sl.simulate.scene(pings=100)
+    >>> seabed = find_seabed(scene.survey, frequency=38e3)
+    >>> bool(abs(seabed.seabed_depth - scene.truth.seabed_depth).median() < 0.3)
+    True
+    """
+    survey = check(survey)
+    channel = channel_index(survey, frequency)
+    size, (start, spacing) = samples_in(survey, 0.15), range_axis(survey)
+    grid = {"start": start - spacing / 2, "step": size * spacing, "size": size}
+    search = partial(find_candidates, **grid, threshold=to_linear(threshold), level=to_linear(edge))
+    names = ("Sv", "near_range", "far_range", "transducer_depth", "passive")
+    inputs = pings_of(survey, *names, channel=channel)
+    shape = {"candidate": MOST + 1, "field": FIELDS}
+    found = map_pings(search, survey, *inputs, name="candidates", trailing=shape)
+    wide = [Pings(found, dtype=np.float32), Pings(survey["ping_time"])]
+    inputs = [each.with_halo(_FOLLOW + _SEARCH) for each in wide]
+    inputs += pings_of(survey, "transducer_depth", "depth_per_range", channel=channel)
+    picks = map_pings(_follow, survey, *inputs, name="seabed", trailing={"field": 3}, dtype=float)
+    units = {"seabed_range": "m", "seabed_depth": "m", "confidence": "1"}
+    return xr.Dataset(
+        {
+            name: labelled(xr.DataArray(values, dims="ping_time"), survey, name, units=unit)
+            for (name, unit), values in zip(units.items(), fields(picks.data), strict=True)
+        }
+    )

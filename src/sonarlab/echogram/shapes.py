@@ -1,0 +1,276 @@
+"""SHAPES on an image of pings by depth: candidates, elliptical linking, filling and outlines.
+
+Samples are handled as runs down a ping: rows of (group, ping, first, stop), in order of
+ping and depth.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.decibels import kernel
+from ..model.outlines import paint
+
+EMPTY, ECHO, NO_DATA = 0, 1, 2
+_BRIDGE = 10  # Lost pings that a school always bridges, however short its link.
+_SLACK = 1e-6  # m: so that a size of exactly the minimum passes.
+
+
+class Sizes(NamedTuple):
+    """The (length, height) in metres of the least candidate, the link, and the least school."""
+
+    candidate: tuple[float, float]
+    link: tuple[float, float]
+    school: tuple[float, float]
+
+
+@kernel
+def _echo_near(ping: np.ndarray, row: int, way: int, rows: int) -> bool:
+    for j in range(row, min(max(row + way * (rows + 1), -1), ping.size), way):  # noqa: SIM110
+        if ping[j] == ECHO:
+            return True
+    return False
+
+
+@kernel
+def _bridge(
+    image: np.ndarray,
+    gaps: np.ndarray,
+    centres: np.ndarray,
+    leg: np.ndarray,
+    link: tuple[float, float],
+    slant: int,
+) -> None:
+    """Count as echo the no data that lies between echoes, along the track or down a ping.
+
+    Along the track, the two echoes may be up to `slant` rows above and below it.
+    """
+    pings, rows = image.shape
+    found = []
+    for r in range(len(gaps)):
+        p, first, stop = gaps[r, 1], gaps[r, 2], gaps[r, 3]
+        for j in range(first, stop if p > 0 else first):
+            if image[p - 1, j] == NO_DATA:
+                continue
+            for way in (-1, 1):
+                if _echo_near(image[p - 1], j, way, slant):
+                    q = p
+                    while q < pings and image[q, j] == NO_DATA and leg[q] == leg[p - 1]:
+                        q += 1
+                    if q == pings or leg[q] != leg[p - 1]:
+                        break
+                    is_near = q - p <= _BRIDGE or centres[q] - centres[p - 1] <= link[0]
+                    if is_near and _echo_near(image[q], j, -way, slant):
+                        found.append((p, q, j))
+                        break
+    for p, q, j in found:
+        image[p:q, j] = ECHO
+    for r in range(len(gaps)):
+        ping, above = image[gaps[r, 1]], -rows
+        for j in range(max(gaps[r, 2] - 1, 0), min(gaps[r, 3] + 1, rows)):
+            if ping[j] == ECHO:
+                if above >= 0 and j - above - 1 <= link[1]:
+                    ping[above:j] = ECHO
+                above = j
+
+
+@kernel
+def _runs(image: np.ndarray, value: int) -> np.ndarray:
+    pings, rows = image.shape
+    counts, wanted = np.zeros(pings, np.int64), np.uint8(value)
+    for p in range(pings):
+        ping, count = image[p], np.int32(image[p, 0] == wanted)
+        for j in range(np.uint64(1), np.uint64(rows)):
+            count += np.int32((ping[j] == wanted) & (ping[j - np.uint64(1)] != wanted))
+        counts[p] = count
+    runs = np.zeros((counts.sum(), 4), np.int64)
+    changes, at = np.empty(rows + 2, np.int64), 0
+    for p in range(pings):
+        ping, inside, found = image[p], False, np.uint64(0)
+        for j in range(rows):  # Without branches, which speckle would mispredict.
+            if found == 2 * counts[p]:
+                break
+            changes[found] = j
+            found += np.uint64((ping[j] == wanted) != inside)
+            inside = ping[j] == wanted
+        changes[found] = rows
+        for r in range(counts[p]):
+            runs[at + r, 1], runs[at + r, 2], runs[at + r, 3] = p, changes[2 * r], changes[2 * r + 1]
+        at += counts[p]
+    return runs
+
+
+@kernel
+def _root(parent: np.ndarray, r: int) -> int:
+    while parent[r] != r:
+        parent[r] = parent[parent[r]]
+        r = parent[r]
+    return r
+
+
+@kernel
+def _join_pings(
+    runs: np.ndarray, starts: np.ndarray, parent: np.ndarray, p: int, q: int, reach: int
+) -> None:
+    """Join the runs of two pings that have samples within `reach` rows of each other."""
+    first = starts[q]
+    for a in range(starts[p], starts[p + 1]):
+        while first < starts[q + 1] and runs[first, 3] + reach <= runs[a, 2]:
+            first += 1
+        for b in range(first, starts[q + 1]):
+            if runs[b, 2] >= runs[a, 3] + reach:
+                break
+            one, other = _root(parent, a), _root(parent, b)
+            parent[max(one, other)] = min(one, other)
+
+
+@kernel
+def _group(
+    runs: np.ndarray,
+    leg: np.ndarray,
+    centres: np.ndarray,
+    touch: int,
+    link: tuple[float, float],
+) -> None:
+    """Number each run by the first of its group: those that touch, or are within the ellipse.
+
+    `touch` is 1 if corners count and 0 if not. `link` is in metres and rows; zero for none.
+    """
+    starts = np.searchsorted(runs[:, 1].copy(), np.arange(leg.size + 1))
+    parent = np.arange(len(runs))
+    for p in range(leg.size):
+        if starts[p] == starts[p + 1]:
+            continue
+        for q in range(p, leg.size):
+            along = centres[q] - centres[p]
+            is_linked = link[0] > 0 and along <= link[0] + _SLACK
+            if leg[q] != leg[p] or not (is_linked or q <= p + 1):
+                break
+            reach = touch if q == p + 1 else -1
+            if is_linked:
+                across = link[1] * np.sqrt(max(0.0, 1 - (along / link[0]) ** 2))
+                reach = max(reach, int(across + _SLACK))
+            if reach >= 0:
+                _join_pings(runs, starts, parent, p, q, reach)
+    for r in range(len(runs)):
+        runs[r, 0] = _root(parent, r)
+
+
+@kernel
+def _extents(runs: np.ndarray) -> np.ndarray:
+    """Give the first and last ping, the first row and the stop of each run's group."""
+    extents = np.empty((len(runs), 4), np.int64)
+    for r in range(len(runs)):
+        own = extents[runs[r, 0]]
+        if runs[r, 0] == r:
+            own[0], own[2], own[3] = runs[r, 1], runs[r, 2], runs[r, 3]
+        own[1], own[2], own[3] = runs[r, 1], min(own[2], runs[r, 2]), max(own[3], runs[r, 3])
+    for r in range(len(runs)):
+        for field in range(4):
+            extents[r, field] = extents[runs[r, 0], field]
+    return extents
+
+
+@kernel
+def _large(runs: np.ndarray, edges: np.ndarray, step: float, least: tuple[float, float]) -> Any:
+    extents, large = _extents(runs), np.empty(len(runs), np.bool_)
+    for r in range(len(runs)):
+        length = edges[extents[r, 1], 1] - edges[extents[r, 0], 0]
+        height = (extents[r, 3] - extents[r, 2]) * step
+        large[r] = length >= least[0] - _SLACK and height >= least[1] - _SLACK
+    return large
+
+
+def _filled(runs: np.ndarray, image: np.ndarray, leg: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Fill the holes of schools, leaving them in `image`. What lay in a hole joins the school."""
+    image[:] = EMPTY
+    paint(runs, image, ECHO)
+    water = _runs(image, EMPTY)
+    _group(water, leg, centres, 0, (0.0, 0.0))
+    at_end = (np.diff(leg, prepend=-1) != 0) | (np.diff(leg, append=-1) != 0)
+    is_open = at_end[water[:, 1]] | (water[:, 2] == 0) | (water[:, 3] == image.shape[1])
+    paint(water[~np.isin(water[:, 0], water[is_open, 0])], image, ECHO)
+    filled = _runs(image, ECHO)
+    # The top of a filled run is never in a hole, so it tells the school.
+    key = np.array([0, image.shape[1], 1, 0])
+    filled[:, 0] = runs[np.searchsorted(runs @ key, filled @ key), 0]
+    return filled
+
+
+@kernel
+def _trace(image: np.ndarray, leg: np.ndarray, seeds: np.ndarray, every: bool) -> np.ndarray:
+    """Walk round the patch at each seed, giving (patch, ping, side, row edge) corners.
+
+    `side` is 0 for a ping's start and 1 for its end. With `every`, each ping gets corners.
+    """
+    pings, rows = image.shape
+    corners = []
+    for patch in range(len(seeds)):
+        p0, j0 = seeds[patch, 1], seeds[patch, 2]
+        p, j, dp, dj = p0, j0, 1, 0  # Along the top of a sample, with the outside at (dj, -dp).
+        corners.append((patch, p, 0, j))
+        while True:
+            q, k = p + dp, j + dj
+            ahead = 0 <= q < pings and 0 <= k < rows and image[q, k] and leg[q] == leg[p]
+            r, m = q + dj, k - dp
+            turns = ahead and 0 <= r < pings and 0 <= m < rows and image[r, m] and leg[r] == leg[p]
+            side, edge = int(dp + dj > 0), j + int(dj - dp > 0)
+            if not ahead or turns or (every and dp):
+                corners.append((patch, p, side, edge))
+            if turns:
+                p, j, dp, dj = r, m, dj, -dp
+            elif ahead:
+                p, j = q, k
+            else:
+                dp, dj = -dj, dp
+            if every and dp and ahead:
+                corners.append((patch, p, int(dp < 0), edge))
+            if p == p0 and j == j0 and dp == 1:
+                break
+    out = np.empty((len(corners), 4), np.int64)
+    for i, corner in enumerate(corners):
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = corner
+    return out
+
+
+def find_shapes(
+    image: np.ndarray,
+    centres: np.ndarray,
+    edges: np.ndarray,
+    leg: np.ndarray,
+    step: float,
+    sizes: Sizes,
+    seam: int | None,
+    every: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the corners of every patch, as `_trace` does, and the school that each is part of.
+
+    `image` is (ping, row) states and is overwritten. `centres` and `edges` are metres along
+    the track, `leg` changes at each pause, and rows are `step` metres tall. With a `seam`,
+    only the schools that have pings both before it and from it on are kept.
+    """
+    gaps, link = _runs(image, NO_DATA), (sizes.link[0], sizes.link[1] / step)
+    _bridge(image, gaps, centres, leg, link, 0)
+    runs = _runs(image, ECHO)
+    _group(runs, leg, centres, 1, (0.0, 0.0))
+    runs = runs[_large(runs, edges, step, sizes.candidate)]
+    if len(runs) and len(gaps):
+        # A ragged rim must stay closed across a spike; but among speckle, that would make schools.
+        image[:] = EMPTY
+        paint(gaps, image, NO_DATA)
+        paint(runs, image, ECHO)
+        _bridge(image, gaps, centres, leg, link, int(link[1]))
+        runs = _runs(image, ECHO)
+    _group(runs, leg, centres, 1, link)
+    wanted = _large(runs, edges, step, sizes.school)
+    if seam is not None:
+        first, last = _extents(runs)[:, :2].T
+        wanted &= (first < seam) & (last >= seam)
+    if not wanted.any():
+        return np.empty((0, 4), np.int64), np.empty(0, np.int64)
+    runs = _filled(runs[wanted], image, leg, centres)
+    school = runs[:, 0].copy()
+    _group(runs, leg, centres, 0, (0.0, 0.0))
+    seeds = np.flatnonzero(runs[:, 0] == np.arange(len(runs)))
+    seeds = seeds[np.argsort(school[seeds], kind="stable")]
+    return _trace(image, leg, runs[seeds], every), np.unique(school[seeds], return_inverse=True)[1]

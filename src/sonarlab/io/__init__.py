@@ -1,0 +1,1 @@
+from .survey import open_survey

@@ -1,0 +1,118 @@
+"""Echoview calibration files, read by channel so that each may set any part of its values."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model.errors import InputError
+from ..model.files import PathLike
+
+_LARGEST = 10_000_000
+_SECTION = re.compile(r"(SourceCal|LocalCal)\s+(\S.*)", re.IGNORECASE)
+_SETTING = re.compile(r"(#?)\s*(\w+)\s*=\s*([^#]*)")
+_RULE = "#" + "=" * 88 + "#"
+
+_APPLIED = (
+    "AbsorptionCoefficient AbsorptionDepth Acidity Frequency Salinity SoundSpeed Temperature "
+    "TransducerGain SaCorrectionFactor TwoWayBeamAngle TransceiverImpedance "
+    "TransceiverSamplingFrequency FrequencyTableWideband GainTableWideband"
+).split() + [
+    f"{axis}Axis{name}"
+    for axis in ("Major", "Minor")
+    for name in (
+        "3dbBeamAngle",
+        "AngleOffset",
+        "AngleSensitivity",
+        "AngleOffsetTableWideband",
+        "BeamWidthTableWideband",
+    )
+]
+_NAMES = {name.lower(): name for name in _APPLIED} | {
+    "ek60transducergain": "TransducerGain",
+    "ek60sacorrection": "SaCorrectionFactor",
+}
+
+type Settings = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The settings of an ``.ecs`` file: the fileset's, and each source's in order."""
+
+    name: str
+    fileset: Settings
+    sources: dict[str, Settings]
+    ignored: list[str]
+
+    def of(self, number: int, frequency: float) -> Settings:
+        """Give the settings for the `number`th channel of a recording, counted from 1."""
+        matches = {
+            name: source
+            for name, source in self.sources.items()
+            if math.isclose(source.get("Frequency", [0])[0] * 1e3, frequency, rel_tol=0.005)
+        }
+        numbered = self.sources.get(f"T{number}", {})
+        if len(matches) > 1 and f"T{number}" not in matches:
+            raise InputError(
+                f"{self.name} has several sources at {frequency / 1e3:g} kHz. "
+                f"Name the one for channel {number} 'SourceCal T{number}'."
+            )
+        if len(matches) == 1:
+            return self.fileset | next(iter(matches.values()))
+        return self.fileset | (numbered if matches or "Frequency" not in numbered else {})
+
+
+def read_ecs(path: PathLike) -> Calibration:
+    """Read the settings that echopype can apply, and list the rest."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"The calibration file {path} does not exist. Check the path.")
+    if path.stat().st_size > _LARGEST:
+        raise InputError(f"{path} is over 10 MB, so it is not an Echoview .ecs file.")
+    fileset: Settings = {}
+    sources: dict[str, Settings] = {}
+    section: Settings | None = fileset
+    ignored = set()
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        if heading := _SECTION.match(line.partition("#")[0].strip()):
+            local = heading[1].lower() == "localcal"
+            section = None if local else sources.setdefault(heading[2].upper(), {})
+        elif (setting := _SETTING.match(line.strip())) and setting[3].strip():
+            comment, name, value = setting[1], _NAMES.get(setting[2].lower()), setting[3].strip()
+            # Echoview notes each source's frequency in a comment.
+            if comment and (name != "Frequency" or section is fileset or section is None):
+                continue
+            where = f"{path}, line {number}"
+            if section is None:
+                raise InputError(
+                    f"{where}: a LocalCal applies to a variable that only Echoview knows. "
+                    "Move its settings under the SourceCal that they belong to."
+                )
+            if name is None:
+                ignored.add(setting[2])
+            else:
+                section[name] = _numbers(value, name, where)
+    if not (fileset or any(set(source) - {"Frequency"} for source in sources.values())):
+        raise InputError(f"{path} sets no calibration values. Give an Echoview .ecs file in UTF-8.")
+    return Calibration(str(path), fileset, sources, sorted(ignored))
+
+
+def _numbers(text: str, name: str, where: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in text.split()]
+    except ValueError:
+        numbers = [math.nan]
+    if all(map(math.isfinite, numbers)) and (len(numbers) == 1 or "Table" in name):
+        return numbers
+    raise InputError(f"{where}: {name} is {text!r}. Write a plain number with a decimal point.")
+
+
+def as_ecs(settings: Settings) -> str:
+    """Write one channel's settings in the one layout that echopype's parser takes."""
+    lines = [_RULE, "# ECHOVIEW CALIBRATION SUPPLEMENT (.ECS) FILE (Simrad) #"]
+    lines += ["# 1/1/2000 00:00:00 #", _RULE, *["#"] * 6, _RULE, "Version 1.00"]
+    lines += [_RULE, "# FILESET SETTINGS #", _RULE, "", _RULE, "# SOURCECAL SETTINGS #", _RULE]
+    lines += ["SourceCal T1"]
+    lines += [f"{name} = {''.join(f'{v:.9f} ' for v in each)}#" for name, each in settings.items()]
+    return "\n".join([*lines, _RULE, "# LOCALCAL SETTINGS #", _RULE, ""])

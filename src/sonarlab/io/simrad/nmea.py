@@ -1,0 +1,65 @@
+"""Positions from NMEA sentences, parsed in bulk."""
+
+import numpy as np
+import pandas as pd
+
+from ..recording import FIX, table
+
+SENTENCE = np.dtype("S104")
+
+# The fields that hold the latitude and the status, and the statuses of a bad fix.
+_KINDS = {b"GGA": (2, 6, [b"0"]), b"RMC": (3, 2, [b"V"]), b"GLL": (1, 6, [b"V"])}
+
+
+def _letters(sentences: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(sentences, SENTENCE).view(np.uint8).reshape(-1, SENTENCE.itemsize)
+
+
+def holds_position(heads: np.ndarray) -> np.ndarray:
+    """Mark the sentences, given by their first six bytes, that give a position."""
+    return np.isin(np.strings.slice(heads, 3, 6), list(_KINDS))
+
+
+def _intact(sentences: np.ndarray) -> np.ndarray:
+    """Mark sentences whose checksum is right, or absent."""
+    body, star, rest = np.strings.partition(sentences, b"*")
+    total = np.bitwise_xor.reduce(_letters(body)[:, 1:], axis=1)
+    written = np.array([b"%02X" % value for value in range(256)])[total]
+    return (star == b"") | (np.strings.upper(np.strings.slice(rest, 0, 2)) == written)
+
+
+def _degrees(text: np.ndarray, side: np.ndarray, sides: bytes) -> np.ndarray:
+    digits = np.strings.replace(text, b".", b"", 1)
+    number = np.where(np.strings.isdigit(digits), text, b"nan").astype(float)
+    sign = np.select([side == sides[:1], side == sides[1:]], [1, -1], np.nan)
+    return sign * (number // 100 + np.where(number % 100 < 60, number % 100, np.nan) / 60)
+
+
+def _parse(time: np.ndarray, sentences: np.ndarray, kind: bytes) -> np.ndarray:
+    at, status, bad = _KINDS[kind]
+    rest, fields = np.strings.partition(sentences, b"*")[0], []
+    for _ in range(7):
+        field, _, rest = np.strings.partition(np.strings.add(rest, b","), b",")
+        fields.append(np.strings.strip(field.astype("S24"), b" \r\n\0"))
+    good = _intact(sentences) & ~np.isin(fields[status], bad)
+    latitude = _degrees(fields[at], fields[at + 1], b"NS")
+    longitude = _degrees(fields[at + 2], fields[at + 3], b"EW")
+    latitude[~good] = np.nan
+    return table(FIX, time.size, time=time, latitude=latitude, longitude=longitude)
+
+
+def read_fixes(time: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+    """Give the fixes of one receiver; void or garbled ones are NaN.
+
+    Receivers differ by metres, and some sentences round to 18 m, so a mixture would zigzag.
+    GGA is preferred to RMC and RMC to GLL, unless it has under a quarter of their good fixes.
+    """
+    source, names = pd.factorize(np.strings.slice(sentences, 1, 6).astype("S8").view(np.int64))
+    options = []
+    for number, name in enumerate(np.asarray(names).view("S8").tolist()):
+        fixes = _parse(time[source == number], sentences[source == number], name[2:])
+        good = np.count_nonzero(np.isfinite(fixes["latitude"] + fixes["longitude"]))
+        options.append((list(_KINDS).index(name[2:]), -good, name, fixes))
+    most = -min((option[1] for option in options), default=0)
+    usable = [option for option in options if -4 * option[1] >= most]
+    return min(usable, key=lambda option: option[:3])[3] if usable else np.empty(0, FIX)

@@ -1,0 +1,145 @@
+"""Finding files, on disk or at a URL, and reading stretches of their bytes."""
+
+import functools
+import glob
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import fsspec
+import numpy as np
+from fsspec.implementations.local import LocalFileSystem
+
+from ..model.errors import InputError
+from ..model.files import PathLike
+
+_RAW = re.compile(r"\.(raw|\d\d[a-z])$", re.IGNORECASE)
+_CALIBRATED = re.compile(r"\.(nc|nc4|zarr)/?$", re.IGNORECASE)
+_STAMPS = ("size", "mtime", "created", "ETag", "LastModified", "Last-Modified")
+_PAGE = 256 * 1024
+
+
+@dataclass(frozen=True)
+class File:
+    """A file or a Zarr folder, as it was when it was found."""
+
+    fs: fsspec.AbstractFileSystem
+    path: str
+    size: int
+    stamp: str
+    is_zarr: bool = False
+
+    @classmethod
+    def at(cls, fs: fsspec.AbstractFileSystem, path: str) -> Self:
+        """Look a file up."""
+        info = fs.info(path)
+        return cls(fs, path, info["size"] or 0, repr([info.get(name) for name in _STAMPS]))
+
+    @property
+    def is_local(self) -> bool:
+        """Say whether the file is on a disk of this machine."""
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def url(self) -> str:
+        """Give the path, with its protocol if it is remote."""
+        return self.path if self.is_local else str(self.fs.unstrip_protocol(self.path))
+
+    def __str__(self) -> str:
+        return public(self.url)
+
+    def identity(self) -> tuple[str, str, bytes]:
+        """Give what changes when the file does. Some servers send no time, hence the tail."""
+        return self.url, self.stamp, self.read(max(0, self.size - 4096), self.size).tobytes()
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Give bytes as read-only uint8, mapped rather than copied if they are local."""
+        stop = min(stop, self.size)
+        if stop <= start:
+            return np.frombuffer(b"", np.uint8)
+        if self.is_local:
+            if self.fs.size(self.path) < stop:
+                raise self.changed()
+            return np.asarray(np.memmap(self.path, np.uint8, "r", start, stop - start))
+        # Channels lie interleaved, so whole pages let their tasks share one download.
+        low, high = start - start % _PAGE, min(stop + -stop % _PAGE, self.size)
+        return _download(self, low, high)[start - low : stop - low]
+
+    def changed(self) -> InputError:
+        """Give the error for a file that is no longer what was indexed."""
+        return InputError(f"{self} has changed since it was opened. Open the survey again.")
+
+
+@functools.lru_cache(maxsize=4)
+def _download(file: File, start: int, stop: int) -> np.ndarray:
+    data = file.fs.cat_file(file.path, start, stop)
+    if len(data) == file.size > stop - start:  # The server ignores range requests.
+        data = data[start:stop]
+    if len(data) != stop - start:
+        raise file.changed()
+    return np.frombuffer(data, np.uint8)
+
+
+def public(url: str) -> str:
+    """Drop any password or signed query from a URL that will be shown or saved."""
+    if "://" not in url:
+        return url
+    return re.sub(r"://[^/@]*@", "://", re.sub(r"\?.*=.*", "", url))
+
+
+def _is_zarr(fs: fsspec.AbstractFileSystem, path: str) -> bool:
+    if "?" in path and not isinstance(fs, LocalFileSystem):
+        return False
+    marks = (f"{path.rstrip('/')}/{mark}" for mark in ("zarr.json", ".zgroup"))
+    return path.rstrip("/").lower().endswith(".zarr") or any(map(fs.isfile, marks))
+
+
+def _visible(paths: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
+    return sorted(p for p in paths if pattern.search(p) and not re.search(r"/\.[^/]*$", p))
+
+
+def _in_folder(fs: fsspec.AbstractFileSystem, folder: str) -> list[str]:
+    entries = fs.ls(folder, detail=False)
+    return (
+        _visible(entries, _RAW)
+        or _visible(entries, _CALIBRATED)
+        or _visible(fs.find(folder, maxdepth=3), _RAW)
+    )
+
+
+def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
+    shown = public(path)
+    if not fs.exists(path):
+        matches = sorted(fs.glob(path)) if glob.has_magic(path) else []
+        if not matches:
+            raise FileNotFoundError(f"{shown} does not exist. Check the path and its spelling.")
+        return _visible(matches, _RAW) or _visible(matches, _CALIBRATED) or matches
+    # Asked whether a file is a folder, a web server would send all of it.
+    if (_RAW.search(path.partition("?")[0]) and fs.isfile(path)) or _CALIBRATED.search(path):
+        return [path]
+    if _is_zarr(fs, path) or not fs.isdir(path):
+        return [path]
+    if found := _in_folder(fs, path):
+        return found
+    raise InputError(
+        f"{shown} holds no sonar files (.raw, .01A, .nc or .zarr). "
+        "Name the folder that has them, or the files themselves."
+    )
+
+
+def find_files(source: PathLike, storage_options: Mapping[str, Any] | None = None) -> list[File]:
+    """List what a path, folder, glob or URL stands for."""
+    text = os.fspath(source)
+    fs, path = (
+        fsspec.url_to_fs(text, **(storage_options or {}))
+        if "://" in text
+        else (LocalFileSystem(), LocalFileSystem._strip_protocol(text))
+    )
+    return [
+        File(fs, found.rstrip("/"), 0, "", is_zarr=True)
+        if not _RAW.search(found) and _is_zarr(fs, found)
+        else File.at(fs, found)
+        for found in _expand(fs, path)
+    ]

@@ -1,0 +1,206 @@
+"""Opening anything that holds an echogram."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import fsspec
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from ..model.errors import DataWarning, InputError
+from ..model.files import PathLike
+from .assemble import assemble
+from .azfp import is_azfp, open_azfp
+from .datasets import open_dataset
+from .ecs import Calibration, read_ecs
+from .environment import Environment
+from .recording import Recording
+from .regrid import common_axis
+from .simrad import is_simrad, open_simrad
+from .sources import File, find_files
+from .store import is_store, open_store
+
+type Source = PathLike | xr.Dataset | Iterable[PathLike | xr.Dataset]
+
+_NETCDF = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
+_DEEPEST = 20_000.0
+
+
+class _OptionError(InputError):
+    """The options are at fault, not a file, so no other file is tried."""
+
+
+@dataclass(frozen=True)
+class _Opener:
+    environment: Environment
+    calibration: Calibration | None
+    transducer_depth: float | None
+    upward: bool
+
+    def __call__(self, item: File | xr.Dataset) -> Recording:
+        head = item.read(0, 8).tobytes() if isinstance(item, File) else b""
+        if isinstance(item, File) and is_simrad(head):
+            recording = open_simrad(item, self.environment, self.calibration)
+        elif isinstance(item, File) and is_azfp(head):
+            if self.calibration:
+                raise _OptionError(f"{item} is an AZFP file. Open it without an .ecs file.")
+            recording = open_azfp(item, self.environment, self.transducer_depth)
+        else:
+            name = str(item) if isinstance(item, File) else "The Dataset"
+            data = _as_dataset(item, head) if isinstance(item, File) else item
+            self.refuse_calibration(name)
+            recording = open_dataset(data, name, self.transducer_depth, self.upward)
+        settings = recording.settings
+        if not ((settings["spacing"] > 0) & (settings["spacing"] * settings["count"] < _DEEPEST)).all():
+            raise InputError(
+                f"{recording.name} has pings whose range is not between 0 and {_DEEPEST:,.0f} m. "
+                "Its settings are damaged or not in metres; correct it, or leave it out."
+            )
+        return recording
+
+    def refuse_calibration(self, name: str) -> None:
+        if self.calibration or self.environment != Environment():
+            raise _OptionError(
+                f"{name} is already calibrated, so no calibration or environment can be "
+                "applied to it. Leave those out, or open the raw files."
+            )
+
+    def assumptions(self, recordings: Sequence[Recording]) -> list[str]:
+        notes = []
+        if any(recording.instrument == "AZFP" for recording in recordings):
+            if self.environment.salinity is None:
+                notes.append("assumed a salinity of 35, as an AZFP records none; set it if wrong")
+            if self.transducer_depth is None:
+                notes.append(
+                    "assumed that the AZFP looks down from the surface; "
+                    "for a mooring, set upward and transducer_depth"
+                )
+        if self.calibration and self.calibration.ignored:
+            notes.append(f"{self.calibration.name}: not applied: {', '.join(self.calibration.ignored)}")
+        return notes
+
+
+def _as_dataset(file: File, head: bytes) -> xr.Dataset:
+    if file.is_zarr and is_store(file):
+        return open_store(file)
+    if not (file.is_zarr or head.startswith(_NETCDF)):
+        raise InputError(
+            f"{file} is {'not a sonar file that sonarlab reads' if head else 'empty'}. It takes "
+            "Simrad .raw, AZFP .01A, and Sv in netCDF or Zarr as echopype writes it."
+        )
+    try:
+        if file.is_zarr:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                return xr.open_zarr(file.fs.get_mapper(file.path), chunks=None)
+        local = file.path if file.is_local else fsspec.filesystem("simplecache", fs=file.fs).open(file.path).name
+        return xr.open_dataset(local, engine="netcdf4", cache=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} is damaged or half-written ({error}). Make it again.") from error
+
+
+def _items(source: Source, storage_options: Mapping[str, Any] | None) -> list[File | xr.Dataset]:
+    single = isinstance(source, str | os.PathLike | xr.Dataset) or not isinstance(source, Iterable)
+    items: dict[Any, File | xr.Dataset] = {}
+    for each in [source] if single else list(source):  # type: ignore[arg-type]
+        if isinstance(each, xr.Dataset):
+            items[id(each)] = each
+        elif isinstance(each, str | os.PathLike):
+            items |= {file.url: file for file in find_files(each, storage_options)}
+        else:
+            raise InputError(f"Expected paths, URLs or Datasets of Sv, got {type(each).__name__}.")
+    if not items:
+        raise InputError("The list of files to open is empty. Check the pattern that made it.")
+    return list(items.values())
+
+
+def _open_all(items: list[File | xr.Dataset], opener: _Opener) -> tuple[list[Recording], list[str]]:
+    recordings, failures = [], []
+    for item in tqdm(items, "Indexing", unit="file", delay=2, leave=False):
+        try:
+            recordings.append(opener(item))
+        except _OptionError:
+            raise
+        except (InputError, OSError) as error:
+            failures.append(error if isinstance(error, InputError) else InputError(f"{item}: {error}"))
+    if not recordings:
+        raise failures[0]
+    left_out = [f"left out a file: {' '.join(str(error).split())}" for error in failures]
+    for text in left_out + [f"{r.name} {text}" for r in recordings for text in r.warnings]:
+        warnings.warn(text, DataWarning, stacklevel=3)
+    return recordings, left_out
+
+
+def open_survey(
+    source: Source,
+    *,
+    calibration: PathLike | None = None,
+    environment: Environment | Mapping[str, Any] | None = None,
+    transducer_depth: float | None = None,
+    upward: bool = False,
+    tilt: float = 0.0,
+    spacing: float | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> xr.Dataset:
+    """Open recordings as one lazy echogram, loading only metadata and ping times.
+
+    Parameters
+    ----------
+    source : path, URL, xarray.Dataset, or a list of them
+        Simrad ``.raw`` files, AZFP files, a sonarlab store, or Sv or MVBS as echopype writes
+        it. A folder or a glob stands for the sonar files in it. A damaged file among others
+        is named in a warning and left out.
+    calibration : path, optional
+        An Echoview ``.ecs`` file, for Simrad recordings.
+    environment : Environment or mapping, optional
+        Values such as ``{"temperature": 8, "salinity": 34}`` that replace the recorded ones.
+    transducer_depth : float, optional
+        Metres under the surface, replacing the recorded depth. Recorded heave is still added.
+    upward : bool, default False
+        Whether the transducer looks up. It needs `transducer_depth`.
+    tilt : float, default 0.0
+        Degrees between the beam and the vertical.
+    spacing : float, optional
+        Metres between samples. By default the finest recorded, or the multiple of it that
+        gives at most 10,000 samples in a ping. Resampling keeps the integral of sv.
+    storage_options : mapping, optional
+        Passed to fsspec for URLs.
+
+    Returns
+    -------
+    xarray.Dataset
+        Dask-backed `Sv` in dB re 1 m-1 on (channel, ping_time, range), with geometry and
+        positions. ``attrs["repairs"]`` has a line for everything that was repaired or assumed.
+
+    Examples
+    --------
+    >>> survey = sl.open_survey(sl.simulate.samples() / "transects")
+    >>> survey.frequency.values.tolist()
+    [38000.0, 120000.0, 200000.0]
+    """
+    if upward and transducer_depth is None:
+        raise InputError("upward needs transducer_depth too: the metres from surface to transducer.")
+    if not (abs(tilt) < 89 and abs(transducer_depth or 0) < _DEEPEST):
+        raise InputError("tilt must be under 89 degrees, and transducer_depth a depth in metres.")
+    ecs = None if calibration is None else read_ecs(calibration)
+    opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
+    slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
+    items = _items(source, storage_options)
+    if len(items) == 1 and isinstance(file := items[0], File) and file.is_zarr and is_store(file):
+        opener.refuse_calibration(str(file))
+        stored = open_store(file)
+        same_axis = spacing is None or math.isclose(spacing, np.diff(stored["range"][:2])[0])
+        if same_axis and transducer_depth is None and slope is None:
+            return stored
+    recordings, left_out = _open_all(items, opener)
+    return assemble(
+        recordings,
+        common_axis(np.concatenate([recording.settings for recording in recordings]), spacing),
+        transducer_depth=transducer_depth,
+        depth_per_range=slope,
+        repairs=left_out + opener.assumptions(recordings),
+    )

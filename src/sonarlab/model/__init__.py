@@ -1,0 +1,27 @@
+"""The data model, and the arithmetic, time, distance and chunk helpers that share it."""
+
+from .chunks import Pings, map_pings
+from .decibels import NASC_PER_ABC, to_decibels, to_linear
+from .echogram import channel_index, depth_at, make_echogram, notes, range_at
+from .errors import DataWarning, InputError
+from .time import pauses
+from .track import NOMINAL_SPEED, distance, is_moving
+
+__all__ = [
+    "NASC_PER_ABC",
+    "NOMINAL_SPEED",
+    "DataWarning",
+    "InputError",
+    "Pings",
+    "channel_index",
+    "depth_at",
+    "distance",
+    "is_moving",
+    "make_echogram",
+    "map_pings",
+    "notes",
+    "pauses",
+    "range_at",
+    "to_decibels",
+    "to_linear",
+]

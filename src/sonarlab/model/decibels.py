@@ -1,0 +1,145 @@
+"""Conversion between decibels and linear units, for arrays and inside kernels."""
+
+import math
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+NASC_PER_ABC = 4 * math.pi * 1852**2
+"""The factor from area backscatter in m2/m2 to NASC in m2/nmi2."""
+
+f4 = np.float32
+_OCTAVES_PER_DB = math.log2(10) / 10
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a hot loop. Sums may be reordered, but NaN and -inf keep their meaning."""
+    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    return cast(F, numba.njit(nogil=True, cache=True, **options)(function))  # type: ignore[call-overload]
+
+
+def to_linear(decibels: Any) -> Any:
+    """Convert decibels to linear units: -inf becomes 0 and NaN stays NaN.
+
+    Examples
+    --------
+    >>> float(to_linear(-30.0))
+    0.001
+    """
+    return np.power(10.0, decibels / 10)
+
+
+def to_decibels(linear: Any) -> Any:
+    """Convert linear units to decibels: 0 becomes -inf and NaN stays NaN.
+
+    Examples
+    --------
+    >>> float(to_decibels(0.001))
+    -30.0
+    """
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(linear)
+
+
+def _reinterpret(source: Any, target: Any) -> Any:
+    @intrinsic
+    def view(_context: Any, _value: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return view
+
+
+_bits = _reinterpret(numba.float32, numba.int32)
+_float = _reinterpret(numba.int32, numba.float32)
+
+# libm's pow and log10 stop a loop from vectorising, which makes a kernel ten times slower.
+# These two are series without branches, good to a few parts in a million.
+
+
+@numba.njit(inline="always", cache=True)
+def linear(db: Any) -> Any:
+    """Give the linear value of one float32 sample; under -370 dB it is 0."""
+    octaves = db * f4(_OCTAVES_PER_DB)
+    bounded = octaves if octaves > f4(-125) else f4(-125)
+    bounded = bounded if bounded < f4(125) else f4(125)
+    whole = np.rint(bounded)
+    x = (bounded - whole) * f4(math.log(2))
+    tail = f4(1 / 24) + x * (f4(1 / 120) + x * f4(1 / 720))
+    series = f4(1) + x * (f4(1) + x * (f4(1 / 2) + x * (f4(1 / 6) + x * tail)))
+    value = series * _float(np.int32((np.int32(whole) + 127) << 23))
+    value = value if octaves > f4(-123) else f4(0)
+    return value if db == db else db
+
+
+@numba.njit(inline="always", cache=True)
+def decibel(value: Any) -> Any:
+    """Give the decibels of one float32 value; 0 and below are -inf."""
+    bits = _bits(f4(value))
+    exponent = np.int32((bits - np.int32(0x3F3504F3)) >> 23)  # Leaves a mantissa near 1.
+    mantissa = _float(np.int32(bits - (exponent << 23)))
+    x = (mantissa - f4(1)) / (mantissa + f4(1))
+    x2 = x * x
+    series = x * (f4(2) + x2 * (f4(2 / 3) + x2 * (f4(2 / 5) + x2 * f4(2 / 7))))
+    db = series * f4(10 / math.log(10)) + f4(exponent) * f4(1 / _OCTAVES_PER_DB)
+    db = db if value > 0 else f4(-np.inf)
+    return db if value == value else f4(np.nan)
+
+
+@kernel
+def linear_ping(sv: np.ndarray, out: np.ndarray) -> bool:
+    """Write a ping's linear values into `out`, and say whether all of them are data."""
+    missing = np.int32(0)
+    for i in range(sv.size):
+        out[i] = linear(sv[i])
+        missing |= np.int32(sv[i] != sv[i])
+    return bool(missing == 0)
+
+
+@kernel
+def cell_means(sv: np.ndarray, size: int) -> np.ndarray:
+    """Average (ping, sample) dB linearly over cells of `size` samples, skipping NaN."""
+    pings, samples = sv.shape
+    cells = -(-samples // size)
+    means = np.empty((pings, cells), np.float32)
+    values = np.empty(samples, np.float32)
+    for p in range(pings):
+        linear_ping(sv[p], values)
+        mean_cells(values, size, means[p])
+    return means
+
+
+@numba.njit(inline="always", cache=True)
+def _mean(values: np.ndarray, start: Any, size: int) -> Any:
+    total, count = f4(0), f4(0)
+    for i in range(size):
+        value = values[np.uint64(start + i)]  # Unsigned, so numba adds no wrap-around check.
+        total += value if value == value else f4(0)
+        count += f4(value == value)
+    return total / count
+
+
+@kernel
+def mean_cells(values: np.ndarray, size: int, out: np.ndarray) -> None:
+    """Average one ping's linear values over cells of `size` samples, skipping NaN."""
+    whole = values.size // size
+    # A constant size lets the compiler vectorise across the small cells.
+    if size == 1:
+        for c in range(whole):
+            out[c] = values[c]
+    elif size == 2:
+        for c in range(whole):
+            out[c] = _mean(values, 2 * c, 2)
+    elif size == 4:
+        for c in range(whole):
+            out[c] = _mean(values, 4 * c, 4)
+    else:
+        for c in range(whole):
+            out[c] = _mean(values, size * c, size)
+    if whole < out.size:
+        out[whole] = _mean(values, size * whole, values.size - size * whole)

@@ -1,0 +1,268 @@
+"""The echogram: its variables, and the checks and look-ups that every function shares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .chunks import Pings
+from .errors import InputError
+
+DIMS = ("channel", "ping_time", "range")
+GEOMETRY = ("transducer_depth", "depth_per_range", "near_range", "far_range")
+ACOUSTICS = ("absorption", "sound_speed", "pulse_duration", "beam_width", "passive")
+"""What is known of the instrument and the water, by channel, and by ping where it changes."""
+
+ATTRS = {
+    "Sv": {"long_name": "Volume backscattering strength", "units": "dB re 1 m-1"},
+    "frequency": {"long_name": "Nominal frequency", "units": "Hz"},
+    "range": {"long_name": "Range to the centre of the sample", "units": "m"},
+    "transducer_depth": {"long_name": "Transducer depth, with heave", "units": "m"},
+    "depth_per_range": {"long_name": "Metres of depth for a metre of range", "units": "1"},
+    "near_range": {"long_name": "Start of the water that counts", "units": "m"},
+    "far_range": {"long_name": "End of the water that counts", "units": "m"},
+    "latitude": {"long_name": "Latitude", "units": "degrees_north"},
+    "longitude": {"long_name": "Longitude", "units": "degrees_east"},
+    "absorption": {"long_name": "Absorption that Sv is compensated for", "units": "dB m-1"},
+    "sound_speed": {"long_name": "Speed of sound", "units": "m s-1"},
+    "pulse_duration": {"long_name": "Pulse duration, compressed if FM", "units": "s"},
+    "beam_width": {"long_name": "Full half-power beam width", "units": "degree"},
+    "passive": {"long_name": "1 where the channel only listened", "units": "1"},
+}
+
+EDGE_BIAS = 0.00137
+"""Samples added before rounding, so that round numbers of metres never fall on a tie."""
+
+_STANDARD_FREQUENCY = 38e3
+
+
+def make_echogram(
+    sv: Any,
+    *,
+    frequency: Any,
+    ping_time: Any,
+    range: Any,
+    channel: Any = None,
+    attrs: Mapping[str, Any] | None = None,
+    **variables: Any,
+) -> xr.Dataset:
+    """Make an echogram from bare arrays.
+
+    Parameters
+    ----------
+    sv : array_like
+        Sv in dB re 1 m-1 on (channel, ping_time, range), NumPy or dask.
+    frequency : array_like
+        Hz, ascending.
+    ping_time : array_like
+        UTC, strictly increasing.
+    range : array_like
+        Metres to the centre of each sample, evenly spaced.
+    channel : array_like, optional
+        Names; by default the frequencies in kHz.
+    attrs : mapping, optional
+        The Dataset's attributes.
+    **variables
+        Any other variables of the data model. Geometry and positions are a number, a value
+        for each ping, or (channel, ping_time); by default the transducer looks down from
+        the surface, all the water counts, and there is no GPS. `absorption`, `sound_speed`,
+        `pulse_duration`, `beam_width` and `passive` are a number, a value for each channel,
+        or (channel, ping_time).
+
+    Returns
+    -------
+    xarray.Dataset
+
+    Examples
+    --------
+    >>> time = np.arange(4).astype("datetime64[s]")
+    >>> made = make_echogram(
+    ...     np.full((1, 4, 2), -70.0), frequency=[38e3], ping_time=time, range=[0.5, 1.5]
+    ... )
+    >>> float(made.far_range[0])
+    2.0
+    """
+    centres, frequency = np.asarray(range, float), np.asarray(frequency, float)
+    half = _spacing(centres) / 2
+    defaults = {"transducer_depth": 0.0, "depth_per_range": 1.0}
+    defaults |= {"near_range": max(centres[0] - half, 0.0), "far_range": centres[-1] + half}
+    data = {"Sv": xr.Variable(DIMS, sv, ATTRS["Sv"]).astype(np.float32, copy=False)}
+    for name, value in (defaults | {"latitude": np.nan, "longitude": np.nan} | variables).items():
+        along, size = ("channel", sv.shape[0]) if name in ACOUSTICS else ("ping_time", sv.shape[1])
+        value = np.broadcast_to(np.float64(value), size) if np.ndim(value) == 0 else value
+        data[name] = xr.Variable(DIMS[:2] if np.ndim(value) == 2 else along, value, ATTRS[name])
+    names = [f"{f / 1e3:g} kHz" for f in frequency] if channel is None else channel
+    coords = {
+        "channel": np.asarray(names, object),
+        "frequency": ("channel", frequency, ATTRS["frequency"]),
+        "ping_time": np.asarray(ping_time).astype("datetime64[ns]", copy=False),
+        "range": ("range", centres, ATTRS["range"]),
+    }
+    return xr.Dataset(data, coords, dict(attrs or {}))
+
+
+def check(survey: Any) -> xr.Dataset:
+    """Refuse anything but an echogram, looking at metadata alone.
+
+    A channel picked by ``isel`` or ``sel`` gets its dimension back.
+    """
+    remedy = "Pass what sl.open_survey returns; it also takes Sv as echopype writes it."
+    if not isinstance(survey, xr.Dataset):
+        raise InputError(f"Expected an echogram Dataset, got {type(survey).__name__}. {remedy}")
+    needed = ("Sv", "frequency", "ping_time", "range", *GEOMETRY, "latitude", "longitude")
+    if missing := [name for name in needed if name not in survey.variables]:
+        raise InputError(f"This Dataset is not an echogram: it lacks {missing}. {remedy}")
+    if "channel" not in survey.dims:
+        lifted = survey[["Sv", *(name for name in ACOUSTICS if name in survey)]]
+        lifted = lifted.reset_coords("frequency").expand_dims("channel").set_coords("frequency")
+        survey = survey.drop_vars(list(lifted.variables)).merge(lifted, combine_attrs="override")
+    if set(survey["Sv"].dims) != set(DIMS) or not all(survey["Sv"].shape):
+        raise InputError(
+            f"Sv must have samples along each of {DIMS}, but has {dict(survey['Sv'].sizes)}. "
+            "Select pings and ranges with slices that lie within the recording."
+        )
+    time = survey.indexes["ping_time"]
+    if not (time.is_monotonic_increasing and time.is_unique):
+        raise InputError(f"ping_time must strictly increase. {remedy} It repairs ping times.")
+    return survey if time.unit == "ns" else survey.assign_coords(ping_time=time.as_unit("ns"))
+
+
+def _spacing(centres: np.ndarray) -> float:
+    if centres.size < 2:
+        raise InputError("An echogram needs at least two samples in range. Select more of them.")
+    step = float(centres[-1] - centres[0]) / (centres.size - 1)
+    if not (step > 0 and np.abs(np.diff(centres) - step).max() < 0.05 * step):
+        raise InputError("range must increase in even steps. Select samples with a slice.")
+    return step
+
+
+def range_axis(survey: xr.Dataset) -> tuple[float, float]:
+    """Give the range of the first sample's centre and the spacing, in metres."""
+    centres = survey["range"].values
+    return float(centres[0]), _spacing(centres)
+
+
+def samples_in(survey: xr.Dataset, metres: float) -> int:
+    """Give the whole number of samples, at least one, nearest to a height."""
+    return max(1, round(metres / range_axis(survey)[1]))
+
+
+def channel_index(survey: xr.Dataset, frequency: float | str | None = None) -> int:
+    """Find a channel by its frequency in Hz or its name; by default, the nearest to 38 kHz.
+
+    Examples
+    --------
+    >>> channel_index(sl.simulate.survey(pings=3), 120e3)
+    1
+    """
+    frequencies = survey["frequency"].compute(scheduler="sync").values.reshape(-1)
+    names = [str(name) for name in survey["channel"].values.reshape(-1)]
+    if frequency is None:
+        return int(np.argmin(np.nan_to_num(abs(frequencies - _STANDARD_FREQUENCY), nan=np.inf)))
+    if isinstance(frequency, str):
+        matches = [i for i, name in enumerate(names) if name == frequency]
+    else:
+        matches = np.flatnonzero(np.isclose(frequencies, frequency, rtol=0.005)).tolist()
+    if len(matches) == 1:
+        return int(matches[0])
+    if matches:
+        raise InputError(
+            f"{len(matches)} channels have a frequency of {frequency} Hz. Say which by giving "
+            f"its name as the frequency: {' or '.join(repr(names[i]) for i in matches)}."
+        )
+    known = ", ".join(f"{f:.0f} ({name!r})" for f, name in zip(frequencies, names, strict=True))
+    raise InputError(f"No channel has frequency {frequency!r}. Choose, in Hz or by name: {known}.")
+
+
+def channel_labels(survey: xr.Dataset) -> list[str]:
+    """Give short names such as ``38``, in kHz; a second channel at 38 kHz is ``38b``."""
+    frequencies = survey["frequency"].compute(scheduler="sync").values
+    labels = [f"{f / 1e3:g}" if f == f else "unknown" for f in frequencies]
+    repeats = [labels[:i].count(label) for i, label in enumerate(labels)]
+    return [label + chr(97 + n) * (n > 0) for label, n in zip(labels, repeats, strict=True)]
+
+
+def pings_of(survey: xr.Dataset, *names: str, channel: int | None = None) -> list[Pings]:
+    """Give variables as inputs of a kernel: Sv as float32, the rest as float64 for each ping."""
+    inputs = []
+    for name in names:
+        variable = survey[name].variable if name in survey else xr.Variable((), np.nan)
+        if "ping_time" not in variable.dims:
+            values = variable.compute(scheduler="sync").values[..., np.newaxis]
+            shape = (*variable.shape, survey.sizes["ping_time"])
+            variable = xr.Variable((*variable.dims, "ping_time"), np.broadcast_to(values, shape))
+        dtype = np.float32 if name == "Sv" else np.float64
+        inputs.append(Pings(xr.DataArray(variable), channel=channel, dtype=dtype))
+    return inputs
+
+
+def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
+    """Give a number, or a line in time, at the survey's pings.
+
+    A line with other times is interpolated, but not through a NaN or beyond its ends.
+    """
+    time = survey.indexes["ping_time"]
+    if not isinstance(line, xr.DataArray):
+        if np.shape(line) not in ((), time.shape):
+            raise InputError(f"Expected a number or a value for each of {time.size:,} pings.")
+        line = xr.DataArray(line, dims=["ping_time"][: np.ndim(line)])
+    channels = survey.indexes.get("channel")
+    if "channel" in line.indexes and not line.indexes["channel"].equals(channels):
+        line = line.sel(channel=survey["channel"].values)
+    if "ping_time" not in line.indexes or line.indexes["ping_time"].equals(time):
+        return line
+    if line.indexes["ping_time"].is_unique and time.isin(line.indexes["ping_time"]).all():
+        return line.sel(ping_time=time)
+    line = line.drop_duplicates("ping_time").sortby("ping_time").reset_coords(drop=True)
+    return line.reindex(ping_time=time).fillna(line.interp(ping_time=time))
+
+
+def depth_at(survey: xr.Dataset, range: Any) -> xr.DataArray:
+    """Convert metres of range to metres of depth.
+
+    Examples
+    --------
+    >>> survey = sl.simulate.survey(pings=3, heave=0.0)
+    >>> float(depth_at(survey, 10.0)[0])
+    15.0
+    """
+    return survey["transducer_depth"] + survey["depth_per_range"] * on_pings(survey, range)
+
+
+def range_at(survey: xr.Dataset, depth: Any) -> xr.DataArray:
+    """Convert metres of depth to metres of range, as `limit` takes them.
+
+    Examples
+    --------
+    >>> survey = sl.simulate.survey(pings=3, heave=0.0)
+    >>> float(range_at(survey, 15.0)[0])
+    10.0
+    """
+    return (on_pings(survey, depth) - survey["transducer_depth"]) / survey["depth_per_range"]
+
+
+def labelled(array: xr.DataArray, survey: xr.Dataset, name: str, **attrs: Any) -> xr.DataArray:
+    """Give a kernel's result the survey's coordinates, a name and attributes."""
+    own = [c for c, value in survey.coords.items() if not set(value.dims) <= set(array.dims)]
+    coords = survey.drop_vars(own).coords
+    return xr.DataArray(array.data, coords, array.dims, name, attrs)
+
+
+def with_step(survey: xr.Dataset, step: str, settings: Mapping[str, Any], **new: Any) -> xr.Dataset:
+    """Replace variables of a survey, and note the step in its ``history``."""
+    arguments = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    history = "\n".join([*notes(survey, "history"), f"{step}({arguments})"])
+    variables = {name: (array.dims, array.data, ATTRS[name]) for name, array in new.items()}
+    return survey.assign(variables).assign_attrs(history=history)
+
+
+def notes(survey: xr.Dataset, kind: str = "repairs") -> list[str]:
+    """List a survey's ``repairs``, ``history`` of processing steps, or ``sources``.
+
+    Examples
+    --------
+    >>> notes(sl.echogram.remove_impulse_noise(sl.simulate.survey(pings=3)), "history")
+    ['remove_impulse_noise(threshold=10.0, height=3.0, pings=1)']
+    """
+    return str(survey.attrs.get(kind, "")).splitlines()

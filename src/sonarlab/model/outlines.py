@@ -1,0 +1,78 @@
+"""Outlines: MultiPolygons in milliseconds since 1970 and metres of depth, and their samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from .decibels import kernel
+from .echogram import EDGE_BIAS
+from .time import frozen
+
+
+class Spans(NamedTuple):
+    """The stretches of depth that outlines cover, in order of outline, ping and depth."""
+
+    outline: np.ndarray
+    ping: np.ndarray
+    top: np.ndarray
+    bottom: np.ndarray
+
+
+@kernel
+def _crossings(points: np.ndarray, ring: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Give (vertex, ping, depth) wherever an edge of a ring crosses a ping."""
+    after = np.searchsorted(time, points[:, 0])
+    count = 0
+    for v in range(len(points) - 1):
+        count += abs(after[v + 1] - after[v]) if ring[v] == ring[v + 1] else 0
+    found = np.empty((count, 3))
+    count = 0
+    for v in range(len(points) - 1):
+        if ring[v] == ring[v + 1]:
+            x0, y0, x1, y1 = points[v, 0], points[v, 1], points[v + 1, 0], points[v + 1, 1]
+            for p in range(min(after[v], after[v + 1]), max(after[v], after[v + 1])):
+                found[count, 0], found[count, 1] = v, p
+                found[count, 2] = y0 + (y1 - y0) * ((time[p] - x0) / (x1 - x0))
+                count += 1
+    return found
+
+
+def spans(outlines: np.ndarray, time: np.ndarray) -> Spans:
+    """Cut outlines by pings at `time`, in milliseconds. A ping on a left edge is inside."""
+    parts, outline_of_part = shapely.get_parts(outlines, return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    vertex, ping, depth = _crossings(points, ring, frozen(time)).T
+    outline = outline_of_part[part_of_ring[ring[vertex.astype(np.int64)]]]
+    ping = ping.astype(np.int64)
+    order = np.lexsort((depth, outline * time.size + ping))
+    enter, leave = order[0::2], order[1::2]
+    return Spans(outline[enter], ping[enter], depth[enter], depth[leave])
+
+
+def sample_runs(
+    cut: Spans,
+    transducer_depth: np.ndarray,
+    depth_per_range: np.ndarray,
+    axis: tuple[float, float],
+    samples: int,
+) -> np.ndarray:
+    """Give (outline, ping, first, stop) runs of the samples whose centres lie in the spans."""
+    origin, slope = transducer_depth[cut.ping], depth_per_range[cut.ping]
+    ranges = np.sort((np.stack([cut.top, cut.bottom]) - origin) / slope, axis=0)
+    ends = np.nan_to_num(np.ceil((ranges - axis[0]) / axis[1] - EDGE_BIAS)).clip(0, samples)
+    return np.stack([cut.outline, cut.ping, *ends.astype(np.int64)], axis=1)
+
+
+@kernel
+def paint(runs: np.ndarray, image: np.ndarray, value: int) -> None:
+    """Set the samples of (any, ping, first, stop) runs in a (ping, sample) uint8 image."""
+    for r in range(len(runs)):
+        image[runs[r, 1], runs[r, 2] : runs[r, 3]] = value
+
+
+def as_outline(geometry: shapely.Geometry) -> shapely.MultiPolygon:
+    """Make any polygonal geometry a valid MultiPolygon."""
+    valid = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    return shapely.MultiPolygon([part for part in shapely.get_parts(valid) if not part.is_empty])

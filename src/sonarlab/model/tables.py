@@ -1,0 +1,150 @@
+"""Lazy tables that live in the same task graph as the echogram that they came from."""
+
+import functools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import shapely
+from dask._task_spec import convert_legacy_graph, cull
+from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr._expr import PartitionsFiltered
+from dask.dataframe.extensions import make_array_nonempty, make_scalar
+from dask.highlevelgraph import HighLevelGraph, Layer
+from dask.task_spec import Task, TaskRef
+from geopandas.array import GeometryDtype, from_shapely
+
+from .graph import culled, unique_name
+
+type Table = pd.DataFrame | dd.DataFrame
+
+# Dask works out the type of a result by trying the operation on made-up values.
+make_array_nonempty.register(GeometryDtype, lambda _: from_shapely([shapely.box(0, 0, 1, 1)] * 2))
+make_scalar.register(GeometryDtype.type, lambda _: shapely.box(0, 0, 1, 1))
+
+
+def boxed(table: Any) -> np.ndarray:
+    """Put a table in an array of one object, to be a block of a dask array."""
+    box = np.empty(1, object)
+    box[0] = table
+    return box
+
+
+def _unboxed(box: np.ndarray) -> pd.DataFrame:
+    return box[0]
+
+
+def concatenate(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables of the same columns, of which there is at least one."""
+    tables = list(tables)
+    return pd.concat([table for table in tables if len(table)] or tables[:1])
+
+
+class _Sealed:
+    """Keeps dask from looking inside an operand, or hashing it."""
+
+    def __init__(self, blocks: da.Array) -> None:
+        self.blocks = blocks
+
+    def __dask_tokenize__(self) -> str:
+        return str(self.blocks.name)
+
+
+class FromBlocks(PartitionsFiltered):
+    """A dask DataFrame that makes only the tasks of the partitions that are asked for."""
+
+    _parameters = ["sealed", "meta", "bounds", "_partitions"]  # noqa: RUF012
+    _defaults = {"_partitions": None}  # noqa: RUF012
+
+    @property
+    def _meta(self) -> pd.DataFrame:
+        return self.operand("meta")
+
+    def _divisions(self) -> tuple[Any, ...]:
+        return tuple(pd.DatetimeIndex(self.operand("bounds")))
+
+    def _layer(self) -> dict[Any, Any]:
+        blocks = self.operand("sealed").blocks
+        keys = [(blocks.name, int(i)) for i in self._partitions]
+        tasks = convert_legacy_graph(dict(blocks.dask.cull(keys).to_dict()))
+        for own, key in zip(self.__dask_keys__(), keys, strict=True):
+            tasks[own] = Task(own, _unboxed, TaskRef(key))
+        return tasks
+
+
+def from_boxes(blocks: da.Array, meta: pd.DataFrame, bounds: np.ndarray) -> dd.DataFrame:
+    """Make a lazy table from boxed ones, indexed by the time at which each object starts.
+
+    `bounds` are the times that part the blocks, with the first and the last. No object may
+    reach past the end of the block that follows its own.
+    """
+    return new_collection(FromBlocks(_Sealed(blocks), meta, bounds))
+
+
+class _PartitionLayer(Layer):
+    """The partitions of a lazy table as boxed blocks, with all the tasks behind them."""
+
+    has_legacy_tasks = False
+
+    def __init__(self, name: str, table: dd.DataFrame) -> None:
+        super().__init__()
+        self.name, self.table = name, table
+
+    def _tasks(self, partitions: Sequence[int]) -> dict[Any, Any]:
+        if not partitions:
+            return {}
+        chosen = self.table.partitions[list(partitions)].optimize()
+        tasks = convert_legacy_graph(dict(chosen.__dask_graph__()))
+        keys = [(self.name, i) for i in partitions]
+        for own, key in zip(keys, chosen.__dask_keys__(), strict=True):
+            tasks[own] = Task(own, boxed, TaskRef(key))
+        return cull(tasks, keys)
+
+    @functools.cached_property
+    def _all(self) -> dict[Any, Any]:
+        return self._tasks(range(self.table.npartitions))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._all[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return int(self.table.npartitions)
+
+    def is_materialized(self) -> bool:
+        return False
+
+    def get_output_keys(self) -> set[Any]:
+        return {(self.name, i) for i in range(self.table.npartitions)}
+
+    def cull(self, keys: set[Any], all_hlg_keys: Collection[Any]) -> tuple[Layer, dict[Any, Any]]:
+        wanted = sorted(key[1] for key in keys if isinstance(key, tuple) and key[0] == self.name)
+        return culled(self, self._tasks(wanted))
+
+
+def to_boxes(table: dd.DataFrame) -> da.Array:
+    """Give a lazy table as an array of boxed partitions, to compute along with arrays."""
+    name = unique_name("partition")
+    graph = HighLevelGraph({name: _PartitionLayer(name, table)}, {name: set()})
+    return da.Array(graph, name, ((1,) * table.npartitions,), meta=np.empty(0, object))
+
+
+def partition_spans(table: dd.DataFrame) -> np.ndarray:
+    """Give (partition, 2) int64 times outside which none of a partition's objects lies."""
+    spans = np.tile([np.iinfo(np.int64).min, np.iinfo(np.int64).max], (table.npartitions, 1))
+    leaves = [part for part in table.expr.walk() if not part.dependencies()]
+    if not (table.known_divisions and all(isinstance(leaf, FromBlocks) for leaf in leaves)):
+        return spans
+    # Only a table that is still parted where it was made is sure to be in order of time.
+    bounds = leaves[0].operand("bounds")
+    if all(np.array_equal(leaf.operand("bounds"), bounds) for leaf in leaves) and (
+        table.divisions == tuple(pd.DatetimeIndex(bounds))
+    ):
+        times = bounds.view(np.int64)
+        spans[1:, 0], spans[:-2, 1] = times[1:-1], times[2:-1]
+    return spans

@@ -1,0 +1,118 @@
+"""Ping times: pauses, the stretch that each ping stands for, and repairs."""
+
+import bisect
+
+import numpy as np
+
+from .decibels import kernel
+
+SECOND = 1_000_000_000
+_SHORTEST_PAUSE = 5 * SECOND
+_NEIGHBOURS = 5
+
+
+def nanoseconds(time: np.ndarray) -> np.ndarray:
+    """Give datetime64 values as int64 nanoseconds since 1970."""
+    return np.asarray(time).astype("datetime64[ns]", copy=False).view(np.int64)
+
+
+def milliseconds(time: np.ndarray) -> np.ndarray:
+    """Give datetime64 values as float milliseconds since 1970, the unit of outlines."""
+    whole, rest = np.divmod(nanoseconds(time), 1_000_000)
+    return whole + rest / 1e6
+
+
+def from_milliseconds(values: np.ndarray) -> np.ndarray:
+    """Give float milliseconds since 1970 as datetime64, to the microsecond."""
+    microseconds = np.rint(np.asarray(values) * 1e3).astype(np.int64)
+    return (microseconds * 1000).view("datetime64[ns]")
+
+
+@kernel
+def _pauses(time: np.ndarray) -> np.ndarray:
+    found = []
+    for p in range(1, time.size):
+        interval = time[p] - time[p - 1]
+        if interval > _SHORTEST_PAUSE:
+            first, stop = max(1, p - _NEIGHBOURS), min(time.size, p + _NEIGHBOURS + 1)
+            shorter = 0
+            for q in range(first, stop):
+                shorter += time[q] - time[q - 1] < interval // 10
+            if 2 * shorter > stop - first - 1:
+                found.append(p)
+    return np.array(found, np.int64)
+
+
+def pauses(time: np.ndarray) -> np.ndarray:
+    """Find the pings that follow a pause, which no filter, line or school spans.
+
+    A pause is longer than 5 s, and ten times longer than most of the ten intervals round it.
+
+    Parameters
+    ----------
+    time : numpy.ndarray
+        Increasing datetime64 ping times.
+
+    Returns
+    -------
+    numpy.ndarray
+        The index of the first ping after each pause.
+
+    Examples
+    --------
+    >>> pauses(np.array([0, 1, 2, 3, 600, 601, 602], "datetime64[s]"))
+    array([4])
+    """
+    return _pauses(frozen(nanoseconds(time)))
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Give a contiguous, read-only view, so that a kernel is compiled once and changes nothing."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def ping_edges(centres: np.ndarray, breaks: np.ndarray, lone: float) -> np.ndarray:
+    """Give (ping, 2) starts and ends: half-way to each neighbour, but not across a break.
+
+    `breaks` are indices as `pauses` gives them. A ping with no neighbour is `lone` wide.
+    """
+    middle = (centres[1:] + centres[:-1]) / 2
+    middle[breaks - 1] = np.nan
+    start, end = np.r_[np.nan, middle], np.r_[middle, np.nan]
+    start = np.where(np.isnan(start), 2 * centres - end, start)
+    start = np.where(np.isnan(start), centres - lone / 2, start)
+    return np.stack([start, np.where(np.isnan(end), 2 * centres - start, end)], axis=1)
+
+
+def _longest_increasing(time: np.ndarray) -> np.ndarray:
+    """Mark the most stamps that can stay as they are; of equal ones, the first stays."""
+    stamps = time.tolist()
+    heads: list[int] = []  # Negated first stamps of the best runs, by length.
+    lengths = np.empty(time.size, np.int64)
+    for p in range(time.size - 1, -1, -1):
+        lengths[p] = length = bisect.bisect_left(heads, -stamps[p])
+        heads[length : length + 1] = [-stamps[p]]
+    kept = np.zeros(time.size, bool)
+    wanted, last = len(heads) - 1, None
+    for p, length in enumerate(lengths.tolist()):
+        if length == wanted and (last is None or stamps[p] > last):
+            kept[p], wanted, last = True, wanted - 1, stamps[p]
+    return kept
+
+
+def make_increasing(time: np.ndarray) -> np.ndarray:
+    """Re-time as few int64 stamps as will make them strictly increase, keeping their order."""
+    steps = np.diff(time)
+    if (steps > 0).all():
+        return time
+    kept = np.flatnonzero(_longest_increasing(time))
+    usual = int(np.median(steps[steps > 0])) if (steps > 0).any() else SECOND
+    index = np.arange(time.size)
+    previous = kept[np.maximum(np.searchsorted(kept, index, "right") - 1, 0)]
+    following = kept[np.minimum(np.searchsorted(kept, index), kept.size - 1)]
+    room = (time[following] - time[previous]) // np.maximum(following - previous, 1)
+    step = np.where(following > previous, np.clip(room, 1, usual), usual)
+    repaired = time[previous] + (index - previous) * step
+    return np.maximum.accumulate(repaired - index) + index

@@ -1,0 +1,178 @@
+"""The ship's track: positions at ping times, and distance along it."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from .chunks import loaded
+from .decibels import kernel
+from .errors import InputError, require_positive
+from .time import SECOND, frozen, nanoseconds, pauses
+
+NOMINAL_SPEED = 0.51
+"""One knot in m/s: the speed that stands in for GPS where nothing moves."""
+
+_FASTEST = 50.0  # m/s: a fix that could only be reached faster is false.
+_SLOWEST = 0.25  # m/s: anything slower is a mooring's swing or the receiver's wander.
+_REACH = 600 * SECOND  # A ping further than this from every fix has no position.
+_RADIUS, _ECCENTRICITY2 = 6378137.0, 6.69437999014e-3  # WGS 84
+
+
+def _is_fix(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360)
+    return on_earth & ((latitude != 0) | (longitude != 0))
+
+
+@kernel
+def _cartesian(latitude: float, longitude: float) -> tuple[float, float, float]:
+    sine, angle = math.sin(math.radians(latitude)), math.radians(longitude)
+    normal = _RADIUS / math.sqrt(1 - _ECCENTRICITY2 * sine**2)
+    ring = normal * math.sqrt(1 - sine**2)
+    return ring * math.cos(angle), ring * math.sin(angle), normal * (1 - _ECCENTRICITY2) * sine
+
+
+@kernel
+def _steps(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Give the metres from each fix to the one before, as a chord of the ellipsoid."""
+    steps = np.zeros(latitude.size)
+    x0 = y0 = z0 = 0.0
+    for p in range(latitude.size):
+        x, y, z = _cartesian(latitude[p], longitude[p])
+        if p:
+            steps[p] = math.sqrt((x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2)
+        x0, y0, z0 = x, y, z
+    return steps
+
+
+def true_fixes(time: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Mark the fixes to believe: not (0, 0), NaN, or a brief leap from the track."""
+    good = _is_fix(latitude, longitude)
+    index = np.flatnonzero(good)
+    steps = _steps(frozen(latitude[index]), frozen(longitude[index]))
+    allowed = _FASTEST * (1 + np.abs(np.diff(time[index])) / SECOND)
+    bounds = np.r_[0, np.flatnonzero(steps[1:] > allowed) + 1, index.size]
+    sizes = np.diff(bounds)
+    # Leaps part the track into stretches. Those of under ten fixes go, unless none is longer.
+    good[index] = np.repeat(sizes >= min(10, sizes.max()), sizes)
+    return good
+
+
+def wrap(longitude: np.ndarray) -> np.ndarray:
+    """Bring longitudes into -180 to 180 degrees."""
+    return np.where(np.abs(longitude) > 180, (longitude + 180) % 360 - 180, longitude)
+
+
+def positions_at(
+    time: np.ndarray, fix_time: np.ndarray, latitude: np.ndarray, longitude: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Interpolate fixes at increasing int64 times to pings, the short way round the globe."""
+    if fix_time.size == 0:
+        return np.broadcast_to(np.nan, time.shape), np.broadcast_to(np.nan, time.shape)
+    following = np.searchsorted(fix_time, time).clip(max=fix_time.size - 1)
+    nearest = np.minimum(
+        np.abs(fix_time[following] - time), np.abs(fix_time[(following - 1).clip(0)] - time)
+    )
+    at, known = (time - fix_time[0]) / SECOND, (fix_time - fix_time[0]) / SECOND
+
+    def interpolate(values: np.ndarray) -> np.ndarray:
+        result = np.interp(at, known, values)
+        # Just outside the fixes, carry on along the track: standing still would lose distance.
+        inner = min(10, known.size - 1)
+        for end, other, low, high in [(0, inner, -30, 0), (-1, -1 - inner, 0, 30)][: 2 * inner]:
+            rate = (values[end] - values[other]) / (known[end] - known[other])
+            result += rate * np.clip(at - known[end], low, high)
+        return np.where(nearest <= _REACH, result, np.nan)
+
+    return interpolate(latitude), wrap(interpolate(np.unwrap(longitude, period=360)))
+
+
+def positions(survey: xr.Dataset, pings: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    """Load the latitudes and longitudes of some pings."""
+    return loaded(survey["latitude"])[pings], loaded(survey["longitude"])[pings]
+
+
+def distance(survey: xr.Dataset, *, speed: float | None = None) -> np.ndarray:
+    """Measure the distance along the track from the first ping to each ping.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram. Its positions are loaded; NaN and (0, 0) are passed over.
+    speed : float, optional
+        A nominal speed in m/s to use instead of the positions.
+
+    Returns
+    -------
+    numpy.ndarray
+        Metres, never decreasing.
+
+    Examples
+    --------
+    >>> distance(sl.simulate.survey(pings=3), speed=2.0)
+    array([0., 2., 4.])
+    """
+    time = nanoseconds(survey["ping_time"].values)
+    if speed is not None:
+        require_positive(speed=speed)
+        return (time - time[0]) * (speed / SECOND)
+    latitude, longitude = positions(survey, slice(None))
+    good = _is_fix(latitude, longitude)
+    if not good.any():
+        raise InputError(
+            "This recording has no GPS positions, so it has no distance. Give a nominal "
+            f"speed in m/s (speed={NOMINAL_SPEED} is one knot), or work in time."
+        )
+    if good.all():
+        steps = _steps(frozen(latitude), frozen(longitude))
+        return np.cumsum(steps, out=steps)
+    along = np.cumsum(_steps(frozen(latitude[good]), frozen(longitude[good])))
+    return np.interp(time - time[0], time[good] - time[0], along)
+
+
+def is_moving(survey: xr.Dataset) -> bool:
+    """Say whether the platform made way, so that distance along its track means something.
+
+    It did if most pings have a position, and it kept up 0.25 m/s for a tenth of the time.
+
+    Examples
+    --------
+    >>> is_moving(sl.simulate.survey(pings=100))
+    True
+    """
+    latitude, longitude = positions(survey, slice(None))
+    good = np.flatnonzero(_is_fix(latitude, longitude))
+    if 2 * good.size <= latitude.size or good.size < 2:
+        return False
+    time = survey["ping_time"].values
+    seconds = (nanoseconds(time[good]) - nanoseconds(time[:1])) / SECOND
+    # Speed is taken over half a minute, as the wander of a receiver looks fast from ping to ping.
+    marks = good[np.union1d(np.flatnonzero(np.diff(seconds // 30)), [0, good.size - 1])]
+    speed = _steps(frozen(latitude[marks]), frozen(longitude[marks]))[1:]
+    speed /= np.diff(nanoseconds(time[marks])) / SECOND
+    unbroken = np.diff(np.searchsorted(pauses(time), marks, "right")) == 0
+    speed = speed[unbroken] if unbroken.any() else speed
+    return bool(np.mean(speed > _SLOWEST) >= 0.1)
+
+
+@kernel
+def _mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    means = np.empty((bounds.size - 1, 2))
+    for i in range(len(means)):
+        north = east = count = 0.0
+        origin = np.nan
+        for p in range(bounds[i], bounds[i + 1]):
+            if abs(latitude[p]) <= 90 and abs(longitude[p]) <= 360 and (latitude[p] or longitude[p]):
+                origin = longitude[p] if count == 0 else origin
+                away = longitude[p] - origin
+                north, east = north + latitude[p], east + away - 360 * np.rint(away / 360)
+                count += 1
+        means[i, 0], means[i, 1] = north / count, origin + east / count
+    return means
+
+
+def mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Give the mean (latitude, longitude) between each pair of bounds, across the dateline too."""
+    means = _mean_positions(frozen(latitude), frozen(longitude), bounds)
+    means[:, 1] = wrap(means[:, 1])
+    return means

@@ -1,0 +1,116 @@
+"""Writing an echogram as a Simrad EK60 file, by running the sonar equation backwards."""
+
+import functools
+import operator
+
+import numpy as np
+import xarray as xr
+
+from ..io.simrad import datagrams as dg
+from ..model.echogram import check, range_axis
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+from ..model.time import nanoseconds
+
+_GAIN, _BEAM, _WATTS = 26.0, -20.7, 1000.0
+_PULSES = [64e-6, 128e-6, 256e-6, 512e-6, 1024e-6]
+
+
+def _configuration(survey: xr.Dataset) -> bytes:
+    head = np.zeros(1, dg.CON0)
+    head["survey"], head["sounder"], head["count"] = "Simulated", "ER60", survey.sizes["channel"]
+    units = np.zeros(survey.sizes["channel"], dg.TRANSCEIVER)
+    units["frequency"] = frequencies = survey["frequency"].values
+    units["name"] = [f"GPT {f / 1e3:3.0f} kHz simulated {i}-1" for i, f in enumerate(frequencies, 1)]
+    units["beam_type"], units["gain"], units["equivalent_beam_angle"] = 1, _GAIN, _BEAM
+    units["beam_width"], units["angle_sensitivity"] = survey["beam_width"].values[:, None], 21.9
+    units["pulse_table"][:, :5], units["gain_table"][:, :5] = _PULSES, _GAIN
+    return head.tobytes() + units.tobytes()
+
+
+def _position(time: np.datetime64, latitude: float, longitude: float) -> bytes:
+    def angle(value: float, digits: int, sides: str) -> str:
+        degrees, minutes = divmod(round(abs(value) * 60, 5), 60)
+        return f"{degrees:0{digits}.0f}{minutes:08.5f},{sides[int(value < 0)]}"
+
+    clock = np.datetime_as_string(time, "s")[-8:].replace(":", "")
+    place = f"{angle(latitude, 2, 'NS')},{angle(longitude, 3, 'EW')}"
+    body = f"GPGGA,{clock},{place},1,09,0.9,12.0,M,47.0,M,,".encode()
+    return b"$%s*%02X\r\n" % (body, functools.reduce(operator.xor, body))
+
+
+def _pings(channel: xr.Dataset, number: int, angles: bool) -> np.ndarray:
+    """Give one channel's datagrams, one for each ping."""
+    speed, absorption, pulse, frequency = (
+        float(channel[name]) for name in ("sound_speed", "absorption", "pulse_duration", "frequency")
+    )
+    spacing, samples = range_axis(channel)[1], channel.sizes["range"]
+    ranges = np.maximum(np.arange(samples) - 2, 1) * spacing
+    sensitivity = _WATTS * (speed / frequency) ** 2 * pulse * speed / (32 * np.pi**2)
+    gain = 20 * np.log10(ranges) + 2 * absorption * ranges
+    gain -= 10 * np.log10(sensitivity) + 2 * _GAIN + _BEAM
+    power = np.nan_to_num(channel["Sv"].values - gain.astype(np.float32), nan=0, neginf=-999)
+
+    layout = [("head", dg.RAW0), ("samples", "<i2", (1 + angles, samples)), ("length", "<i4")]
+    pings = np.zeros(channel.sizes["ping_time"], layout)
+    pings["samples"][:, 0] = np.rint(power / dg.DB_PER_COUNT).clip(-32768, 32767)
+    depth = channel["transducer_depth"].values
+    values = {
+        "length": pings.itemsize - 8,
+        "type": b"RAW0",
+        "ticks": dg.to_ticks(nanoseconds(channel["ping_time"].values)),
+        "channel": number,
+        "mode": 3 if angles else 1,
+        "transducer_depth": np.round(depth.mean()),
+        "heave": depth - np.round(depth.mean()),
+        "frequency": frequency,
+        "transmit_power": _WATTS,
+        "pulse_length": pulse,
+        "bandwidth": 2.5 / pulse,
+        "sample_interval": 2 * spacing / speed,
+        "sound_speed": speed,
+        "absorption": absorption,
+        "count": samples,
+    }
+    for name, value in values.items():
+        pings["head"][name] = value
+    pings["length"] = values["length"]
+    return pings
+
+
+def write_ek60(
+    survey: xr.Dataset, path: PathLike, *, angles: bool = False, overwrite: bool = False
+) -> None:
+    """Write a simulated echogram as a ``.raw`` file that any EK60 reader opens.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram from `scene`, whose range starts at 0. Sv is rounded to the format's
+        0.012 dB, and a ping with no data is left out.
+    path : path
+        The file to write.
+    angles : bool, default False
+        Whether to add split-beam angles, all zero, which double the size as in most real files.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> write_ek60(sl.simulate.survey(pings=20), folder / "simulated.raw")
+    >>> sl.open_survey(folder / "simulated.raw").sizes["ping_time"]
+    20
+    """
+    survey = check(survey).compute()
+    if range_axis(survey)[0] != 0 or "sound_speed" not in survey:
+        raise InputError("write_ek60 needs a survey from sl.simulate, with its range from 0 m.")
+    time, channels = survey["ping_time"].values, range(survey.sizes["channel"])
+    pings = [_pings(survey.isel(channel=c), c + 1, angles) for c in channels]
+    made = survey["Sv"].notnull().any("range").values
+    places = zip(survey["latitude"].values, survey["longitude"].values, strict=True)
+    with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        file.write(dg.datagram(b"CON0", time[0].item(), _configuration(survey)))
+        for p, place in enumerate(places):
+            if np.isfinite(place).all():
+                file.write(dg.datagram(b"NME0", time[p].item(), _position(time[p], *place)))
+            file.writelines(pings[c][p].tobytes() for c in channels if made[c, p])
