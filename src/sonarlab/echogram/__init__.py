@@ -1,6 +1,6 @@
 """Cleaning an echogram, finding its seabed and schools, and integrating it."""
 
-from .integration import integrate
+from .integration import integrate, mean_nasc
 from .intervals import PingCount
 from .limits import limit
 from .masks import keep, mask
@@ -25,6 +25,7 @@ __all__ = [
     "keep",
     "limit",
     "mask",
+    "mean_nasc",
     "remove_attenuated_pings",
     "remove_background_noise",
     "remove_impulse_noise",

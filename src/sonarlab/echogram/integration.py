@@ -171,3 +171,27 @@ def integrate(
         for (name, attrs), array in zip(_VARIABLES.items(), values, strict=True)
     }
     return xr.Dataset(variables, coords, survey.attrs | {"sample_spacing": range_axis(survey)[1]})
+
+
+def mean_nasc(cells: xr.Dataset) -> xr.DataArray:
+    """Average the NASC of each layer over the intervals, every ping weighing the same.
+
+    Where a layer lies under the seabed it counts as zero. A cell with no data is left out.
+
+    Parameters
+    ----------
+    cells : xarray.Dataset
+        As `integrate` gives.
+
+    Returns
+    -------
+    xarray.DataArray
+        m2/nmi2 on (channel, layer). Its sum over `layer` is the survey's mean NASC.
+
+    Examples
+    --------
+    >>> cells = integrate(sl.simulate.scene(pings=250).water)
+    >>> mean_nasc(cells).sum("layer").dims
+    ('channel',)
+    """
+    return cells["NASC"].where(cells["thickness"] > 0, 0).weighted(cells["pings"]).mean("interval")

@@ -1,1 +1,23 @@
+"""Reading and writing: sonar files, the Zarr store, Echoview files and tables."""
+
+from .datasets import to_echopype
+from .echoview import read_line, read_regions, write_line, write_regions
+from .environment import Environment
+from .exports import write_cells, write_table
+from .store import write_store
+from .summary import describe
 from .survey import open_survey
+
+__all__ = [
+    "Environment",
+    "describe",
+    "open_survey",
+    "read_line",
+    "read_regions",
+    "to_echopype",
+    "write_cells",
+    "write_line",
+    "write_regions",
+    "write_store",
+    "write_table",
+]

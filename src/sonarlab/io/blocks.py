@@ -1,5 +1,6 @@
 """The lazy Sv of a set of recordings: which records a block needs, and reading only those."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from .recording import Samples
 from .regrid import Axis, regrid
 
 type Reader = Callable[[np.ndarray], Samples]
+
+_PATIENCE = 0.7  # s
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,18 @@ class RecordedBlocks:
         whole = (slice(0, 1), slice(0, stop - start), slice(0, self.catalogue.axis.size))
         return (getter, DataNode(None, source), whole)
 
-    def sample(self, channel: int, pings: np.ndarray) -> np.ndarray:
-        """Read scattered pings, and none between them."""
-        return self.catalogue.block(self.numbers[channel, pings]).read()
+    def sample(self, channel: int, pings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Read scattered pings and none between them: as many as a second or so allows.
+
+        A thousand pings of power on a disk take milliseconds, but each complex or remote one
+        may take a tenth of a second. So the sample is doubled until time runs out.
+        """
+        began, step = time.monotonic(), 1 << (pings.size // 8).bit_length()
+        done = np.zeros(pings.size, bool)
+        sv = np.empty((pings.size, self.catalogue.axis.size), np.float32)
+        while step and (not done.any() or time.monotonic() - began < _PATIENCE):
+            rows = np.flatnonzero(~done & (np.arange(pings.size) % step == 0))
+            if rows.size:
+                sv[rows] = self.catalogue.block(self.numbers[channel, pings[rows]]).read()
+            done[rows], step = True, step // 2
+        return pings[done], sv[done]

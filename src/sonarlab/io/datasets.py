@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..model.chunks import CHUNK_SAMPLES
-from ..model.echogram import ACOUSTICS, GEOMETRY
+from ..model.chunks import CHUNK_SAMPLES, ping_chunks
+from ..model.echogram import ACOUSTICS, DIMS, GEOMETRY, check, notes
 from ..model.errors import InputError
 from ..model.time import nanoseconds
 from .calibration import acoustics, per_ping
@@ -197,6 +197,43 @@ def open_dataset(
         table(RECORD, ping.size, setting=number, **stamps),
         _Reader(sv, settings[first]),
         _fixes(data),
-        str(data.attrs.get("repairs", "")).splitlines()
+        notes(data)
         + [f"dropped {count(untimed, 'ping')} with no time"] * (untimed > 0),
+        history=notes(data, "history") if "near_range" in data else [],
     )
+
+
+def to_echopype(survey: xr.Dataset) -> xr.Dataset:
+    """Give an echogram in the layout of ``echopype.calibrate.compute_Sv``.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+
+    Returns
+    -------
+    xarray.Dataset
+        With lazy 3-D `echo_range` and `depth` in metres. echopype knows no limits, so Sv is
+        NaN outside them; empty water stays -inf.
+
+    Examples
+    --------
+    >>> to_echopype(sl.simulate.survey(pings=5)).depth.dims
+    ('channel', 'ping_time', 'range_sample')
+    """
+    survey = check(survey)
+    sv = survey["Sv"].variable.transpose(*DIMS)
+    chunks = dict(zip(DIMS, (1, ping_chunks(survey), -1), strict=True))
+    ranges = survey["range"].variable.to_base_variable().chunk().set_dims(sv.sizes).chunk(chunks)
+    depth = survey["transducer_depth"].variable + survey["depth_per_range"].variable * ranges
+    inside = (ranges >= survey["near_range"].variable) & (ranges < survey["far_range"].variable)
+    data = survey.drop_dims("range").drop_vars(GEOMETRY).reset_coords("frequency")
+    names = {"frequency": "frequency_nominal", "absorption": "sound_absorption"}
+    names |= {"pulse_duration": "tau_effective", "beam_width": "beamwidth_alongship"}
+    data = data.rename_vars({old: new for old, new in names.items() if old in data})
+    cubes = {"Sv": sv.where(inside), "echo_range": ranges, "depth": depth}
+    dims = (*DIMS[:2], _SAMPLE)
+    data = data.assign({name: (dims, cube.transpose(*DIMS).data, {"units": "m"}) for name, cube in cubes.items()})
+    data["Sv"].attrs = {**survey["Sv"].attrs, "units": "dB"}
+    return data.assign_coords({_SAMPLE: np.arange(sv.shape[2])})

@@ -1,5 +1,6 @@
 """Echoview calibration files, read by channel so that each may set any part of its values."""
 
+import hashlib
 import math
 import re
 from dataclasses import dataclass
@@ -44,6 +45,12 @@ class Calibration:
     fileset: Settings
     sources: dict[str, Settings]
     ignored: list[str]
+
+    @property
+    def digest(self) -> str:
+        """Name the file and its values, so that a survey's history tells calibrations apart."""
+        values = hashlib.sha256(repr((self.fileset, self.sources)).encode()).hexdigest()
+        return f"{Path(self.name).name} {values[:8]}"
 
     def of(self, number: int, frequency: float) -> Settings:
         """Give the settings for the `number`th channel of a recording, counted from 1."""

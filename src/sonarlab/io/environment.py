@@ -56,6 +56,10 @@ class Environment(BaseModel):
             faults = "; ".join(" ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
             raise InputError(f"environment: {faults}. It takes {list(cls.model_fields)}.") from None
 
+    def given(self) -> dict[str, Any]:
+        """Give the values that were set."""
+        return self.model_dump(exclude_defaults=True)
+
     def at(self, frequency: float, centre: float | None = None) -> dict[str, float]:
         """Give what this sets for a channel, by echopype's names; `centre` is a sweep's."""
         values = {}

@@ -44,6 +44,7 @@ class Recording:
     fixes: np.ndarray = field(default_factory=lambda: np.empty(0, FIX))
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    history: list[str] = field(default_factory=list)
 
 
 def table(dtype: np.dtype, size: int, **columns: Any) -> np.ndarray:

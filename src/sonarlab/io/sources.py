@@ -92,7 +92,7 @@ def public(url: str) -> str:
 def _is_zarr(fs: fsspec.AbstractFileSystem, path: str) -> bool:
     if "?" in path and not isinstance(fs, LocalFileSystem):
         return False
-    marks = (f"{path.rstrip('/')}/{mark}" for mark in ("zarr.json", ".zgroup"))
+    marks = (f"{path.rstrip('/')}/{mark}" for mark in ("zarr.json", ".zgroup", "unfinished.json"))
     return path.rstrip("/").lower().endswith(".zarr") or any(map(fs.isfile, marks))
 
 
@@ -129,14 +129,17 @@ def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
     )
 
 
+def locate(source: PathLike, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
+    """Give the file system of a path or URL, and the path within it."""
+    if "://" in (text := os.fspath(source)):
+        return fsspec.url_to_fs(text, **(storage_options or {}))
+    return LocalFileSystem(), LocalFileSystem._strip_protocol(text)
+
+
 def find_files(source: PathLike, storage_options: Mapping[str, Any] | None = None) -> list[File]:
     """List what a path, folder, glob or URL stands for."""
-    text = os.fspath(source)
-    fs, path = (
-        fsspec.url_to_fs(text, **(storage_options or {}))
-        if "://" in text
-        else (LocalFileSystem(), LocalFileSystem._strip_protocol(text))
-    )
+    fs, path = locate(source, storage_options)
+    fs.invalidate_cache()
     return [
         File(fs, found.rstrip("/"), 0, "", is_zarr=True)
         if not _RAW.search(found) and _is_zarr(fs, found)

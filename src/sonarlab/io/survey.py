@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
+from ..model.echogram import with_step
 from ..model.errors import DataWarning, InputError
 from ..model.files import PathLike
 from .assemble import assemble
@@ -197,10 +198,16 @@ def open_survey(
         if same_axis and transducer_depth is None and slope is None:
             return stored
     recordings, left_out = _open_all(items, opener)
-    return assemble(
+    survey = assemble(
         recordings,
         common_axis(np.concatenate([recording.settings for recording in recordings]), spacing),
         transducer_depth=transducer_depth,
         depth_per_range=slope,
         repairs=left_out + opener.assumptions(recordings),
     )
+    given = {"transducer_depth": transducer_depth, "upward": upward or None, "tilt": tilt or None}
+    given |= {"calibration": ecs and ecs.digest, "environment": opener.environment.given() or None}
+    given = {name: value for name, value in given.items() if value is not None}
+    history = dict.fromkeys(line for recording in recordings for line in recording.history)
+    survey = survey.assign_attrs(history="\n".join(history)) if history else survey
+    return with_step(survey, "open_survey", given) if given else survey

@@ -74,5 +74,9 @@ def paint(runs: np.ndarray, image: np.ndarray, value: int) -> None:
 
 def as_outline(geometry: shapely.Geometry) -> shapely.MultiPolygon:
     """Make any polygonal geometry a valid MultiPolygon."""
-    valid = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    # Near 1970, where there are enough digits left for the points at which edges cross.
+    origin = np.array([np.floor(np.nan_to_num(shapely.bounds(geometry)[0])), 0])
+    near = shapely.transform(geometry, lambda points: points - origin)
+    valid = shapely.make_valid(near, method="structure", keep_collapsed=False)
+    valid = shapely.transform(valid, lambda points: points + origin)
     return shapely.MultiPolygon([part for part in shapely.get_parts(valid) if not part.is_empty])

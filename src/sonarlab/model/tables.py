@@ -44,10 +44,13 @@ def concatenate(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 class _Sealed:
-    """Keeps dask from looking inside an operand, or hashing it."""
+    """Keeps dask from comparing or hashing the arrays in an operand."""
 
-    def __init__(self, blocks: da.Array) -> None:
-        self.blocks = blocks
+    def __init__(self, blocks: da.Array, bounds: np.ndarray) -> None:
+        self.blocks, self.bounds = blocks, bounds
+
+    def __repr__(self) -> str:
+        return str(self.blocks.name)
 
     def __dask_tokenize__(self) -> str:
         return str(self.blocks.name)
@@ -56,7 +59,7 @@ class _Sealed:
 class FromBlocks(PartitionsFiltered):
     """A dask DataFrame that makes only the tasks of the partitions that are asked for."""
 
-    _parameters = ["sealed", "meta", "bounds", "_partitions"]  # noqa: RUF012
+    _parameters = ["sealed", "meta", "_partitions"]  # noqa: RUF012
     _defaults = {"_partitions": None}  # noqa: RUF012
 
     @property
@@ -64,7 +67,7 @@ class FromBlocks(PartitionsFiltered):
         return self.operand("meta")
 
     def _divisions(self) -> tuple[Any, ...]:
-        return tuple(pd.DatetimeIndex(self.operand("bounds")))
+        return tuple(pd.DatetimeIndex(self.operand("sealed").bounds))
 
     def _layer(self) -> dict[Any, Any]:
         blocks = self.operand("sealed").blocks
@@ -81,7 +84,7 @@ def from_boxes(blocks: da.Array, meta: pd.DataFrame, bounds: np.ndarray) -> dd.D
     `bounds` are the times that part the blocks, with the first and the last. No object may
     reach past the end of the block that follows its own.
     """
-    return new_collection(FromBlocks(_Sealed(blocks), meta, bounds))
+    return new_collection(FromBlocks(_Sealed(blocks, bounds), meta))
 
 
 class _PartitionLayer(Layer):
@@ -141,8 +144,8 @@ def partition_spans(table: dd.DataFrame) -> np.ndarray:
     if not (table.known_divisions and all(isinstance(leaf, FromBlocks) for leaf in leaves)):
         return spans
     # Only a table that is still parted where it was made is sure to be in order of time.
-    bounds = leaves[0].operand("bounds")
-    if all(np.array_equal(leaf.operand("bounds"), bounds) for leaf in leaves) and (
+    bounds = leaves[0].operand("sealed").bounds
+    if all(np.array_equal(leaf.operand("sealed").bounds, bounds) for leaf in leaves) and (
         table.divisions == tuple(pd.DatetimeIndex(bounds))
     ):
         times = bounds.view(np.int64)

@@ -1,0 +1,179 @@
+"""The ``sonarlab`` command. Everything heavy is imported late, so that help is instant."""
+
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="From raw sonar files to schools, NASC and a report.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_ANY_NAME = {"ignore_unknown_options": True}  # A file's name may start with a hyphen.
+
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs or a store.")]
+RecipeFile = Annotated[Path | None, Option("--recipe", help="A recipe.toml with the settings.")]
+Calibration = Annotated[Path | None, Option(help="An Echoview .ecs file.")]
+Depth = Annotated[float | None, Option(help="Metres from the surface to the transducer.")]
+Upward = Annotated[bool, Option("--upward", help="The transducer looks up.")]
+Temperature = Annotated[float | None, Option(help="Of the water, in degrees Celsius.")]
+Salinity = Annotated[float | None, Option(help="Of the water, in PSU.")]
+Spacing = Annotated[float | None, Option(help="Metres between samples.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask scheduler to compute on.")]
+
+
+def _say(text: Any) -> None:
+    # Names come from files, and must not be able to drive the terminal.
+    typer.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in str(text)))
+
+
+@contextlib.contextmanager
+def _reporting(scheduler: str | None = None) -> Iterator[None]:
+    """Turn faults of the input into one message, and compute on a scheduler if one is named."""
+    from .model import InputError
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        typer.echo(f"Warning: {message}", err=True)
+
+    try:
+        with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+            warnings.showwarning = show
+            if scheduler is not None:
+                stack.enter_context(_client(scheduler))
+            yield
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def _client(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise OSError(f"No dask scheduler answers at {address} ({error}). Start one with 'dask scheduler'.") from None
+    if not client.nthreads():
+        _say(f"Waiting for a worker; start one with 'dask worker {address}'.")
+        client.wait_for_workers(1)
+    return client
+
+
+def _recipe(options: dict[str, Any]) -> Any:
+    """Give the recipe, with the options of the command line in place of its own."""
+    from .recipe import Recipe
+
+    if strays := [name for name in options["inputs"] if name.startswith("--")]:
+        raise typer.BadParameter(f"there is no option {strays[0]}")
+    recipe = Recipe.of(options["recipe"])
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names if options.get(name) is not None}
+
+    reading = given("transducer_depth", "spacing") | ({"upward": True} if options["upward"] else {})
+    reading["environment"] = recipe.reading.environment.given() | given("temperature", "salinity")
+    if options["calibration"] is not None:
+        reading["calibration"] = str(options["calibration"])
+    return recipe.replace(reading=reading, **given("frequency", "speed"))
+
+
+@app.command(context_settings=_ANY_NAME)
+def info(
+    context: typer.Context,
+    inputs: Inputs,
+    recipe: RecipeFile = None,
+    calibration: Calibration = None,
+    transducer_depth: Depth = None,
+    upward: Upward = False,
+    temperature: Temperature = None,
+    salinity: Salinity = None,
+    spacing: Spacing = None,
+) -> None:
+    """Show what a recording holds, and what is wrong with it."""
+    with _reporting():
+        from .io import describe
+
+        for heading, lines in describe(_recipe(context.params).open(inputs)).items():
+            _say(f"{heading:<12}" + f"\n{'':<12}".join(lines))
+
+
+@app.command(context_settings=_ANY_NAME)
+def run(
+    context: typer.Context,
+    inputs: Inputs,
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new or empty folder for the results.")],
+    recipe: RecipeFile = None,
+    frequency: Annotated[float | None, Option(help="Hz of the channel for seabed and schools.")] = None,
+    speed: Annotated[float | None, Option(help="A nominal speed in m/s, instead of GPS.")] = None,
+    calibration: Calibration = None,
+    transducer_depth: Depth = None,
+    upward: Upward = False,
+    temperature: Temperature = None,
+    salinity: Salinity = None,
+    spacing: Spacing = None,
+    scheduler: Scheduler = None,
+    report: Annotated[bool, Option(help="Write report.html and report.ipynb.")] = True,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace results in the folder.")] = False,
+) -> None:
+    """Clean, find the seabed and schools, integrate, and write a report."""
+    with _reporting(scheduler):
+        from .workflow import run
+
+        settings = {"recipe": _recipe(context.params), "overwrite": overwrite, "report": report}
+        folder = run(inputs, out, say=_say, **settings)
+        _say(f"Wrote {folder / 'report.html' if report else folder}")
+
+
+@app.command(context_settings=_ANY_NAME)
+def convert(
+    context: typer.Context,
+    inputs: Inputs,
+    out: Annotated[str, Option(metavar="STORE", help="The Zarr store to make, resume or add to.")],
+    recipe: RecipeFile = None,
+    calibration: Calibration = None,
+    transducer_depth: Depth = None,
+    upward: Upward = False,
+    temperature: Temperature = None,
+    salinity: Salinity = None,
+    spacing: Spacing = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write recordings to a Zarr store, for quick browsing. Run it again to add new files."""
+    with _reporting(scheduler):
+        from .io import describe, open_survey, write_store
+        from .io.sources import public
+
+        write_store(_recipe(context.params).open(inputs), out)
+        _say(f"{public(out)} holds {describe(open_survey(out))['Times'][0]}")
+
+
+@app.command(context_settings=_ANY_NAME)
+def lab(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(metavar="[FOLDER]", help="For the notebooks; ./notebooks by default."),
+    ] = None,
+) -> None:
+    """Open JupyterLab on the tour. Options such as --no-browser go on to Jupyter."""
+    from .workflow.lab import launch
+
+    rest = list(arguments or [])
+    folder = Path(rest.pop(0)) if rest and not rest[0].startswith("-") else None
+    try:
+        launch(folder, rest)
+    except OSError as error:
+        sys.exit(f"Error: {error}")
+
+
+def main() -> None:
+    """Run the command."""
+    app()

@@ -1,0 +1,258 @@
+"""Echoview's line (``.evl``) and region (``.evr``) files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from geopandas.array import from_shapely
+
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+from ..model.outlines import as_outline
+from ..model.tables import Table
+from ..model.time import from_milliseconds, milliseconds, nanoseconds
+
+REGION_TYPES = ("no data", "analysis", "marker", "fish track", "empty water")
+"""Echoview's kinds of region, in the order of their numbers."""
+
+_PROGRAM = "8.0.0.0"  # The format wants a version of Echoview; this is one that wrote it.
+_NO_DEPTH, _BAD, _GOOD = -10000.99, 2, 3
+_POLYGON, _SCHOOL = 2, 7
+_LARGEST = 4 * 2**30
+_TICK, _DAY = 100_000, 86_400 * 10**9  # ns
+_BATCH = 100_000
+
+
+def _to_times(date: np.ndarray, clock: np.ndarray) -> np.ndarray:
+    """Convert CCYYMMDD and HHmmSSssss, as numbers, to datetime64."""
+    date, clock = date.astype(np.int64), clock.astype(np.int64)
+    days, which = np.unique(date, return_inverse=True)
+    midnight = pd.to_datetime(days.astype(str), format="%Y%m%d").as_unit("ns").to_numpy()
+    hours, minutes, ticks = clock // 10**8, clock // 10**6 % 100, clock % 10**6
+    if ((clock < 0) | (hours > 24) | (minutes > 59) | (ticks > 610_000)).any():
+        raise ValueError("a time is not HHmmSSssss")
+    return midnight[which] + (((hours * 60 + minutes) * 600_000 + ticks) * _TICK).astype("m8[ns]")
+
+
+def _points(time: np.ndarray, depth: np.ndarray) -> list[str]:
+    """Write ``date time depth`` for each point, rounding the whole time first."""
+    day, ticks = np.divmod((nanoseconds(time) + _TICK // 2) // _TICK, _DAY // _TICK)
+    date = pd.DatetimeIndex(day.astype("M8[D]"))
+    minutes, ticks = np.divmod(ticks, 600_000)
+    dates = (date.year * 10_000 + date.month * 100 + date.day).tolist()
+    clocks = (minutes // 60 * 10**8 + minutes % 60 * 10**6 + ticks).tolist()
+    rows = zip(dates, clocks, np.round(depth, 10).tolist(), strict=True)
+    return [f"{d} {c:010} {z:.12g}" for d, c, z in rows]
+
+
+class _Lines:
+    """The lines of a file, which knows how to say where it went wrong."""
+
+    def __init__(self, path: PathLike, magic: str, kind: str) -> None:
+        self.path, self.kind, self.number = Path(path).expanduser(), kind, 0
+        if self.path.stat().st_size > _LARGEST:
+            raise InputError(f"{self.path} is over the limit of 4 GB. Export it in parts.")
+        self.lines = self.path.read_text("utf-8-sig", "replace").split("\n")
+        if not self.filled().upper().startswith(magic):
+            raise self.error(f"it should start with {magic}, in UTF-8")
+
+    def line(self) -> str:
+        self.number += 1
+        if self.number > len(self.lines):
+            raise self.error("it ends early")
+        return self.lines[self.number - 1]
+
+    def filled(self) -> str:
+        while not (text := self.line().strip()):
+            pass
+        return text
+
+    def counted(self) -> str:
+        return "\n".join([self.line() for _ in range(int(self.filled()))])
+
+    def error(self, cause: Any) -> InputError:
+        return InputError(
+            f"{self.path}, line {min(self.number, len(self.lines))}: not a whole Echoview "
+            f"{self.kind} file: {cause}. Export it again."
+        )
+
+
+def _numbers(text: str, count: int, width: int) -> np.ndarray:
+    words = text.split()
+    if len(words) != count * width:
+        raise ValueError(f"expected {count * width} numbers, found {len(words)}")
+    return np.array(words, float).reshape(count, width)
+
+
+def read_line(path: PathLike) -> xr.DataArray:
+    """Read an Echoview line.
+
+    Parameters
+    ----------
+    path : path
+        An ``.evl`` file. Its times are taken as UTC.
+
+    Returns
+    -------
+    xarray.DataArray
+        Metres of depth on `ping_time`, NaN where there is none, with a `status` of 0 (none),
+        1 (unverified), 2 (bad) or 3 (good). `sl.model.range_at` puts it on a survey's pings.
+
+    Examples
+    --------
+    >>> write_line(sl.simulate.scene(pings=5).truth.seabed_depth, folder / "seabed.evl")
+    >>> read_line(folder / "seabed.evl").status.values
+    array([3, 3, 3, 3, 3], dtype=int8)
+    """
+    file = _Lines(path, "EVBD", "line")
+    try:
+        count = int(file.filled())
+        date, clock, depth, status = _numbers(" ".join(file.lines[file.number :]), count, 4).T
+        coords = {"ping_time": _to_times(date, clock), "status": ("ping_time", status.astype("i1"))}
+    except ValueError as error:
+        raise error if isinstance(error, InputError) else file.error(error) from None
+    depth = np.where(np.isclose(depth, _NO_DEPTH, rtol=0, atol=1e-3), np.nan, depth)
+    return xr.DataArray(depth, coords, "ping_time", "depth", {"units": "m"})
+
+
+def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write an Echoview line.
+
+    Parameters
+    ----------
+    line : xarray.DataArray
+        Metres of depth on `ping_time`. Without a `status` coordinate, NaN is written as bad
+        and the rest as good.
+    path : path
+        The ``.evl`` file to write.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> seabed = sl.echogram.find_seabed(sl.simulate.survey(pings=20))
+    >>> write_line(seabed.seabed_depth, folder / "found.evl")
+    """
+    if not isinstance(line, xr.DataArray) or line.dims != ("ping_time",):
+        raise InputError("A line is a DataArray of depths on ping_time, like seabed.seabed_depth.")
+    time, depth = line["ping_time"].values, line.values
+    status = line["status"].values if "status" in line.coords else np.where(np.isnan(depth), _BAD, _GOOD)
+    depth = np.where(np.isnan(depth), _NO_DEPTH, depth)
+    with atomic(path, overwrite=overwrite) as draft, draft.open("w", newline="\r\n") as file:
+        file.write(f"EVBD 3 {_PROGRAM}\n{time.size}\n")
+        for part in (slice(at, at + _BATCH) for at in range(0, time.size, _BATCH)):
+            rows = zip(_points(time[part], depth[part]), status[part].tolist(), strict=True)
+            file.write("".join([f"{point} {state}\n" for point, state in rows]))
+
+
+def _read_region(file: _Lines) -> tuple[Any, ...]:
+    head = file.filled().split()
+    if len(head) < 7 or head[0] != "13":
+        raise ValueError("a region should start with 13 and six more numbers")
+    notes, settings, label = file.counted(), file.counted(), file.line().strip()
+    text, _, kind = file.filled().replace("\t", " ").rpartition(" ")
+    date, clock, depth = _numbers(text, int(head[1]), 3).T
+    if not (0 <= int(kind) < len(REGION_TYPES) and np.isfinite(depth).all()):
+        raise ValueError("a region's type should be 0 to 4, and its depths numbers")
+    ring = np.c_[milliseconds(_to_times(date, clock)), depth]
+    outline = as_outline(shapely.Polygon(ring) if len(ring) > 2 else shapely.Polygon())
+    name = file.line().strip() if file.number < len(file.lines) else ""
+    return int(head[2]), name, label, REGION_TYPES[int(kind)], int(head[4]), notes, settings, outline
+
+
+def read_regions(path: PathLike) -> pd.DataFrame:
+    """Read Echoview regions.
+
+    Parameters
+    ----------
+    path : path
+        An ``.evr`` file. Its times are taken as UTC.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each region: `region_id`, `name`, `label` (its class), `region_type` (one of
+        "no data", "analysis", "marker", "fish track" and "empty water"), `creation_type`,
+        `notes`, `settings`, and an `outline` that `sl.echogram.mask` takes.
+
+    Examples
+    --------
+    >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
+    >>> write_regions(schools, folder / "schools.evr")
+    >>> len(read_regions(folder / "schools.evr")) == len(schools)
+    True
+    """
+    file = _Lines(path, "EVRG", "region")
+    try:
+        rows = [_read_region(file) for _ in range(int(file.filled()))]
+    except ValueError as error:
+        raise error if isinstance(error, InputError) else file.error(error) from None
+    if any(line.strip() for line in file.lines[file.number :]):
+        raise file.error(f"more follows the {len(rows)} regions that it counts")
+    types = dict.fromkeys(["region_id", "name", "label", "region_type", "creation_type", "notes", "settings"], "str")
+    types |= {"region_id": "int64", "creation_type": "int64"}
+    table = pd.DataFrame([row[:-1] for row in rows], columns=list(types)).astype(types)
+    return table.assign(outline=from_shapely([row[-1] for row in rows]))
+
+
+def _one_ring(outline: shapely.Geometry) -> np.ndarray:
+    """Thread all the parts and holes on one ring, by bridges that are walked there and back."""
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(outline)))
+    points = [shapely.get_coordinates(ring) for ring in rings]
+    return np.concatenate([*points, *(ring[:1] for ring in points[-2::-1])])[:-1]
+
+
+def _text(row: dict[str, Any], name: str, default: str = "") -> str:
+    return default if pd.isna(row.get(name)) else str(row[name])
+
+
+def _region_lines(number: int, row: dict[str, Any]) -> Iterator[str]:
+    ring = _one_ring(row["outline"])
+    corners = np.array([ring.min(axis=0), ring.max(axis=0)])
+    points = _points(from_milliseconds(np.r_[corners, ring][:, 0]), np.r_[corners, ring][:, 1])
+    number = int(float(_text(row, "region_id", str(number))))
+    made = int(float(_text(row, "creation_type", str(_SCHOOL if "samples" in row else _POLYGON))))
+    yield from ("", f"13 {len(ring)} {number} 0 {made} -1 1 {points[0]} {points[1]}")
+    for name in ("notes", "settings"):
+        lines = _text(row, name).splitlines()
+        yield from (str(len(lines)), *lines)
+    yield " ".join(_text(row, "label", "Unclassified regions").splitlines())
+    yield f"{' '.join(points[2:])} {REGION_TYPES.index(_text(row, 'region_type', 'analysis'))}"
+    yield " ".join(_text(row, "name", f"Region{number}").splitlines())
+
+
+def write_regions(regions: Table, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write schools or other regions for Echoview.
+
+    Parameters
+    ----------
+    regions : pandas.DataFrame or dask.dataframe.DataFrame
+        A table with an `outline`, and any of the other columns that `read_regions` gives.
+        The format has one ring for a region, so its parts are joined by lines of no width.
+        A region with no area is left out.
+    path : path
+        The ``.evr`` file to write.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
+    >>> write_regions(schools.assign(label="herring"), folder / "herring.evr")
+    """
+    if "outline" not in getattr(regions, "columns", ()):
+        raise InputError("regions must be a table with an outline column, as find_schools gives.")
+    table = regions.compute() if isinstance(regions, dd.DataFrame) else regions
+    rows = table[~shapely.is_empty(np.asarray(table["outline"]))].to_dict("records")
+    with (
+        atomic(path, overwrite=overwrite) as draft,
+        draft.open("w", encoding="utf-8-sig", newline="\r\n") as file,
+    ):
+        file.write(f"EVRG 7 {_PROGRAM}\n{len(rows)}\n")
+        for number, row in enumerate(rows, 1):
+            file.writelines(f"{line}\n" for line in _region_lines(number, row))

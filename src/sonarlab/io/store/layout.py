@@ -1,0 +1,129 @@
+"""What a store holds, and where. docs/formats.md describes it for other programs.
+
+The root's ``zarr.json`` has the metadata of every array and is written last, so a reader
+sees either the store as it was or the store as it has become.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
+from zarr.codecs import BloscCodec
+from zarr.storage import FsspecStore, LocalStore, StorePath
+
+from ...model.echogram import ACOUSTICS, ATTRS, DIMS, GEOMETRY
+from ...model.errors import InputError
+from ..regrid import Axis
+from ..sources import File
+
+VERSION = 1
+KEY = "sonarlab_store"
+PROGRESS = "unfinished.json"
+
+FACTOR = 8
+"""Pings of one level of the pyramid in a ping of the next."""
+
+BY_CHANNEL = (*GEOMETRY, *ACOUSTICS)
+POSITIONS = ("latitude", "longitude")
+IN_OVERVIEW = ("transducer_depth", "depth_per_range")
+PER_PING_CHUNK = 2**16
+_COARSEST = 1024  # Pings in the last level.
+
+
+def is_store(file: File) -> bool:
+    """Say whether a Zarr folder is sonarlab's, whole or not."""
+    root = root_metadata(file)
+    return KEY in root.get("attributes", {}) if root else bool(file.fs.exists(f"{file.path}/{PROGRESS}"))
+
+
+def root_metadata(file: File) -> dict[str, Any]:
+    """Read the root's ``zarr.json``; it is empty if there is none."""
+    file.fs.invalidate_cache(file.path)
+    try:
+        return dict(json.loads(file.fs.cat_file(f"{file.path}/zarr.json")))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{file} has a damaged zarr.json ({error}). Convert it again.") from error
+
+
+def zarr_store(file: File) -> Any:
+    """Give the place that a store's keys live in."""
+    if file.is_local:
+        return LocalStore(Path(file.path))
+    if not file.fs.async_impl:
+        return FsspecStore(AsyncFileSystemWrapper(file.fs, asynchronous=True), path=file.path)
+    options = file.fs.storage_options | {"asynchronous": True}
+    return FsspecStore(type(file.fs)(*file.fs.storage_args, **options), path=file.path)
+
+
+def level_path(level: int, name: str) -> str:
+    """Give the path of a variable at a level of the pyramid; level 0 is the survey itself."""
+    return f"overview/{level}/{name}" if level else name
+
+
+def level_sizes(pings: int) -> list[int]:
+    """Give the pings at each level, down to one that fits a screen."""
+    sizes = [pings]
+    while sizes[-1] > _COARSEST or len(sizes) < 2:
+        sizes.append(-(-sizes[-1] // FACTOR))
+    return sizes
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """A store's arrays, by metadata that need not have been saved yet."""
+
+    file: File
+    metadata: dict[str, Any]
+
+    def __getitem__(self, path: str) -> Any:
+        place = StorePath(zarr_store(self.file), path)
+        metadata = self.metadata[path]
+        # Every chunk is written, so a missing one is damage and must not pass for no data;
+        # unless the range has grown, and the earlier pings have no chunk that far out.
+        chunk = metadata["chunk_grid"]["configuration"]["chunk_shape"]
+        has_grown = len(chunk) == 3 and metadata["shape"][2] > chunk[2]
+        config: Any = {"write_empty_chunks": True, "read_missing_chunks": has_grown}
+        return zarr.Array(zarr.AsyncArray(metadata, place, config=config))
+
+    def only(self, *paths: str) -> "Arrays":
+        """Give some of the arrays, to send to a worker."""
+        return Arrays(self.file, {path: self.metadata[path] for path in paths})
+
+
+def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[str, Any]:
+    """Give the metadata of every group and array under the root; `chunk` is (pings, samples)."""
+    root = zarr.create_group({})
+    coordinates = {"coordinates": "frequency"}
+    clock = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
+    codec = BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle")
+
+    def add(path: str, dims: Any, shape: Any, chunks: Any, dtype: Any, attrs: Any) -> None:
+        fill = {"fill_value": np.nan} if dtype in ("f4", "f8") else {}
+        attrs = attrs | ATTRS.get(path.rpartition("/")[2], {})
+        options = {"dimension_names": dims, "attributes": attrs, "compressors": codec, **fill}
+        root.create_array(path, shape=shape, chunks=chunks, dtype=dtype, **options)
+
+    for level, size in enumerate(level_sizes(pings)):
+        rows = chunk[0] // FACTOR if level else chunk[0]
+        at = level_path(level, "")
+        add(f"{at}Sv", DIMS, (channels, size, axis.size), (1, rows, chunk[1]), "f4", coordinates)
+        add(f"{at}ping_time", DIMS[1:2], (size,), (4 * PER_PING_CHUNK,), "i8", clock)
+        add(f"{at}range", DIMS[2:], (axis.size,), (2**18,), "f8", {})
+        add(f"{at}channel", DIMS[:1], (channels,), (channels,), str, {})
+        add(f"{at}frequency", DIMS[:1], (channels,), (channels,), "f8", {})
+        for name in IN_OVERVIEW if level else BY_CHANNEL:
+            add(at + name, DIMS[:2], (channels, size), (1, PER_PING_CHUNK), "f8", coordinates)
+    for name in POSITIONS:
+        add(name, DIMS[1:2], (pings,), (PER_PING_CHUNK,), "f8", {})
+    members = root.members(max_depth=None)
+    return {path: json.loads(_as_json(member.metadata)) for path, member in sorted(members)}
+
+
+def _as_json(metadata: Any) -> bytes:
+    return bytes(metadata.to_buffer_dict(zarr.core.buffer.default_buffer_prototype())["zarr.json"].to_bytes())

@@ -1,0 +1,97 @@
+"""Writing chunks of Sv, and the overviews that average them in linear units."""
+
+import numpy as np
+
+from ...model.batches import blocks_along, compute_blocks, threads
+from ...model.decibels import decibel, kernel, linear
+from ...model.graph import Call, Index, from_blocks
+from ...model.time import frozen
+from .layout import FACTOR, IN_OVERVIEW, Arrays, level_path, level_sizes
+
+_STEPS_PER_DB = 128
+
+
+@kernel
+def _round(sv: np.ndarray) -> np.ndarray:
+    out = np.empty(sv.shape, np.float32)
+    source, target = sv.reshape(-1), out.reshape(-1)
+    for i in range(source.size):
+        target[i] = np.rint(source[i] * np.float32(_STEPS_PER_DB)) * np.float32(1 / _STEPS_PER_DB)
+    return out
+
+
+def rounded(sv: np.ndarray) -> np.ndarray:
+    """Round to 1/128 dB, which leaves the low bits zero for the compressor."""
+    return _round(frozen(sv))
+
+
+@kernel
+def _coarsen(sv: np.ndarray, last_weight: float) -> np.ndarray:
+    """Average groups of pings, skipping no data. The last ping may stand for fewer than the rest."""
+    out = np.empty((-(-len(sv) // FACTOR), sv.shape[1]), np.float32)
+    total, known = np.empty(sv.shape[1], np.float32), np.empty(sv.shape[1], np.float32)
+    for row in range(len(out)):
+        total[:], known[:] = 0, 0
+        for p in range(row * FACTOR, min((row + 1) * FACTOR, len(sv))):
+            ping, weight = sv[p], np.float32(last_weight if p == len(sv) - 1 else 1)
+            for i in range(ping.size):
+                total[i] += weight * linear(ping[i]) if ping[i] == ping[i] else np.float32(0)
+                known[i] += weight if ping[i] == ping[i] else np.float32(0)
+        mean = out[row]
+        for i in range(mean.size):
+            mean[i] = decibel(total[i] / known[i])
+    return out
+
+
+def _write_coarser(arrays: Arrays, level: int, channel: int, first: int, sv: np.ndarray, weight: float) -> None:
+    coarse = rounded(_coarsen(frozen(sv), weight))
+    arrays[level_path(level, "Sv")][channel, first // FACTOR : first // FACTOR + len(coarse)] = coarse
+
+
+def write_chunk(arrays: Arrays, channel: int, first: int, start: int, sv: np.ndarray) -> np.ndarray:
+    """Write the chunk that begins at ping `first` with its overview; `sv` begins at `start`."""
+    sv = rounded(sv)
+    if start > first:
+        sv = np.concatenate([arrays["Sv"][channel, first:start], sv])
+    arrays["Sv"][channel, first : first + len(sv)] = sv
+    _write_coarser(arrays, 1, channel, first, sv, 1.0)
+    return np.ones((1, 1), bool)
+
+
+def _write_overview(arrays: Arrays, level: int, channel: int, rows: slice, weight: float) -> np.ndarray:
+    finer = arrays[level_path(level - 1, "Sv")][channel, rows]
+    _write_coarser(arrays, level, channel, rows.start, finer, weight)
+    return np.ones((1, 1), bool)
+
+
+def _write_level(arrays: Arrays, level: int, start: int) -> None:
+    (channels, pings, _), span = arrays["Sv"].shape, arrays["Sv"].chunks[1]
+    scale, own = FACTOR ** (level - 1), arrays.only(*(level_path(n, "Sv") for n in (level - 1, level)))
+    blocks = -(-level_sizes(pings)[level - 1] // span)
+
+    def make(index: Index) -> Call:
+        weight = ((pings - 1) % scale + 1) / scale if index[1] == blocks - 1 else 1.0
+        rows = slice(index[1] * span, (index[1] + 1) * span)
+        return (_write_overview, own, level, index[0], rows, weight)
+
+    writes, batch = from_blocks("overview", make, [(1,) * channels, (1,) * blocks], bool), 64 * threads()
+    for at in range(start // scale // span, blocks, batch):
+        compute_blocks(list(blocks_along(writes, 1, range(at, min(at + batch, blocks)))))
+
+
+def write_pyramid(arrays: Arrays, start: int, old_pings: int) -> None:
+    """Bring the overviews up to date from ping `start` on, given level 1 of Sv."""
+    channels, pings, _ = arrays["Sv"].shape
+    for level in range(1, len(level_sizes(pings))):
+        first = start if level < len(level_sizes(old_pings)) else 0
+        if level > 1:
+            _write_level(arrays, level, first)
+        row = first // FACTOR**level
+        times = arrays[level_path(level - 1, "ping_time")][row * FACTOR :]
+        arrays[level_path(level, "ping_time")][row:] = times[::FACTOR]
+        groups = np.arange(0, times.size, FACTOR)
+        for name in IN_OVERVIEW:
+            for channel in range(channels):
+                finer = arrays[level_path(level - 1, name)][channel, row * FACTOR :]
+                mean = np.add.reduceat(finer, groups) / np.diff(groups, append=finer.size)
+                arrays[level_path(level, name)][channel, row:] = mean

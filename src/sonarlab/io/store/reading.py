@@ -1,0 +1,96 @@
+"""Opening a store."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from ...model.chunks import even_chunks
+from ...model.echogram import ACOUSTICS, make_echogram
+from ...model.errors import InputError
+from ...model.graph import Call, Index, from_blocks
+from ..sources import File
+from .layout import BY_CHANNEL, KEY, POSITIONS, VERSION, Arrays, level_path, level_sizes, root_metadata
+
+
+def _read(arrays: Arrays, path: str, where: Any) -> np.ndarray:
+    try:
+        return np.asarray(arrays[path][where])
+    except (RuntimeError, ValueError, zarr.errors.ChunkNotFoundError) as error:
+        raise InputError(
+            f"{arrays.file} has a missing or damaged chunk of {path} ({error}). "
+            "Copy the store again, or convert the raw files again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class StoredBlocks:
+    """Makes the task for each block of a stored variable, and reads its overviews."""
+
+    arrays: Arrays
+    name: str
+    size: int
+    """Pings in a block."""
+    first_channel: bool = False
+
+    def __call__(self, index: Index) -> Call:
+        """Give the call that reads a block."""
+        block = index[1] if len(index) > 1 else index[0]
+        channel = (slice(index[0], index[0] + 1),) if len(index) > 1 else (0,) * self.first_channel
+        where = (*channel, slice(block * self.size, (block + 1) * self.size))
+        return (_read, self.arrays.only(self.name), self.name, where)
+
+    @property
+    def levels(self) -> int:
+        """Give the number of the coarsest level of the pyramid."""
+        return len(level_sizes(self.arrays.metadata["Sv"]["shape"][1])) - 1
+
+    def overview(self, level: int, channel: int, rows: slice) -> np.ndarray:
+        """Read one channel's rows at a level of the pyramid."""
+        return _read(self.arrays, level_path(level, self.name), (channel, rows))
+
+
+def open_arrays(file: File) -> tuple[Arrays, dict[str, Any]]:
+    """Give a whole store's arrays and attributes."""
+    if not (root := root_metadata(file)):
+        raise InputError(
+            f"{file} is a store whose conversion has not finished. "
+            "Run the same conversion again: it resumes where it stopped."
+        )
+    attrs = dict(root["attributes"])
+    if attrs[KEY] != VERSION:
+        raise InputError(
+            f"{file} is a store of format {attrs[KEY]!r}, and this sonarlab reads format "
+            f"{VERSION}. Upgrade sonarlab."
+        )
+    return Arrays(file, root["consolidated_metadata"]["metadata"]), attrs
+
+
+def open_store(file: File) -> xr.Dataset:
+    """Open a store lazily, loading only its coordinates."""
+    arrays, attrs = open_arrays(file)
+    (channels, pings, samples), size = arrays["Sv"].shape, arrays["Sv"].chunks[1]
+    steady = json.loads(attrs.pop("steady"))
+    del attrs[KEY]
+
+    def lazy(name: str, size: int, by_channel: bool, *rest: tuple[int]) -> Any:
+        chunks = [(1,) * channels] * by_channel + [even_chunks(pings, samples, size), *rest]
+        blocks = StoredBlocks(arrays, name, size, first_channel=name in BY_CHANNEL)
+        return from_blocks(f"load-{name}", blocks, chunks, arrays[name].dtype)
+
+    variables = {name: lazy(name, arrays[name].chunks[0], False) for name in POSITIONS}
+    for name in BY_CHANNEL:
+        values, shared = steady[name]["values"], steady[name]["shared"] and name not in ACOUSTICS
+        if values is None:
+            variables[name] = lazy(name, arrays[name].chunks[1], not shared)
+        elif name in ACOUSTICS:
+            variables[name] = np.array(values)
+        else:
+            variables[name] = values[0] if shared else np.broadcast_to(np.c_[values], (channels, pings))
+    coords = {name: _read(arrays, name, ...) for name in ("frequency", "range", "channel")}
+    time = _read(arrays, "ping_time", ...).view("datetime64[ns]")
+    sv = lazy("Sv", size, True, (samples,))
+    return make_echogram(sv, ping_time=time, attrs=attrs, **coords, **variables)

@@ -1,0 +1,79 @@
+"""What a recording holds, and what is wrong with it, in words."""
+
+import numpy as np
+import xarray as xr
+
+from ..model.echogram import check, notes, range_axis
+from ..model.time import pauses
+from ..model.track import distance, is_moving, mean_positions, positions
+from .recording import count
+
+
+def _span(variable: xr.DataArray, scale: float = 1) -> str:
+    ends = (float(end.compute(scheduler="threads")) * scale for end in (variable.min(), variable.max()))
+    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+
+
+def _channel(channel: xr.Dataset) -> str:
+    frequency = float(channel["frequency"])
+    facts = [f"{frequency / 1e3:g} kHz" if frequency == frequency else "frequency not stated"]
+    facts.append(f"to {_span(channel['far_range'])} m")
+    for name, text, scale in [("pulse_duration", "pulse {} ms", 1e3), ("absorption", "absorption {} dB/km", 1e3)]:
+        if name in channel and channel[name].notnull().any():
+            facts.append(text.format(_span(channel[name], scale)))
+    return f"{channel['channel'].item()}: {', '.join(facts)}"
+
+
+def _place(latitude: float, longitude: float) -> str:
+    return f"{abs(latitude):.4f}° {'NS'[int(latitude < 0)]}, {abs(longitude):.4f}° {'EW'[int(longitude < 0)]}"
+
+
+def _track(survey: xr.Dataset) -> str:
+    latitude, longitude = positions(survey, slice(None))
+    known = np.flatnonzero(np.isfinite(latitude + longitude))
+    if not known.size:
+        return "no GPS"
+    gaps = f"; {count(latitude.size - known.size, 'ping')} with no position" * (known.size < latitude.size)
+    if not is_moving(survey):
+        middle = mean_positions(latitude, longitude, np.array([0, latitude.size]))[0]
+        return f"no movement, at {_place(*middle)}{gaps}"
+    first, last = (_place(latitude[ping], longitude[ping]) for ping in known[[0, -1]])
+    return f"{distance(survey)[-1] / 1e3:,.2f} km from {first} to {last}{gaps}"
+
+
+def describe(survey: xr.Dataset) -> dict[str, list[str]]:
+    """Describe a survey from its metadata, as ``sonarlab info`` does.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram. No sample of Sv is read.
+
+    Returns
+    -------
+    dict
+        Lines of text under each heading.
+
+    Examples
+    --------
+    >>> describe(sl.simulate.survey(pings=61))["Times"]
+    ['61 pings from 2024-06-01 08:00:00 to 2024-06-01 08:01:00 UTC']
+    """
+    survey = check(survey)
+    time, sources = survey.indexes["ping_time"], notes(survey, "sources")
+    times = f"{count(time.size, 'ping')} from {time[0]:%F %T} to {time[-1]:%F %T} UTC"
+    if breaks := pauses(time.values).size:
+        times += f", with {count(breaks, 'pause')}"
+    way = "up" if survey["depth_per_range"].max() < 0 else "down"
+    facts = {
+        "Files": sources if len(sources) <= 5 else [f"{len(sources):,} files", sources[0], "...", sources[-1]],
+        "Instrument": notes(survey, "instrument"),
+        "Channels": [_channel(survey.isel(channel=c)) for c in range(survey.sizes["channel"])],
+        "Times": [times],
+        "Samples": [f"{survey.sizes['range']:,} in a ping, {range_axis(survey)[1]:.4g} m apart"],
+        "Transducer": [f"{_span(survey['transducer_depth'])} m deep, looking {way}"],
+        "Track": [_track(survey)],
+        "Processing": notes(survey, "history"),
+        "Repairs": notes(survey) or ["none"],
+    }
+    return {heading: lines for heading, lines in facts.items() if lines}

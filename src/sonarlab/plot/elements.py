@@ -1,0 +1,105 @@
+"""HoloViews elements, with the units on their axes."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+import shapely
+import xarray as xr
+from bokeh.models import HoverTool
+
+from .pixels import HISTOGRAM_EDGES
+
+TIME = hv.Dimension("time", label="Time (UTC)")
+PING = hv.Dimension("ping", label="Ping")
+DEPTH = hv.Dimension("depth", label="Depth (m)")
+SV = hv.Dimension("Sv", label="Sv (dB re 1/m)")
+
+LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
+_NO_DATA = "#c8c8c8"
+_EMPTY = -999.0  # Bokeh would draw -inf as no data.
+_EK500 = (
+    "#9f9f9f #5f5f5f #0000ff #00007f #00bf00 #007f00 #ffff00 #ff7f00 #ff00bf #ff0000 #a6533c #783c28"
+)
+
+
+def styled(element: Any, **options: Any) -> Any:
+    """Give an element Bokeh options, whether or not a notebook has loaded the extension."""
+    return element.opts(backend="bokeh", **options)
+
+
+@functools.cache
+def palette(name: str) -> list[str]:
+    """Give the colours of ``perceptual``, which darken evenly with Sv, or of ``EK500``."""
+    if name == "EK500":
+        return _EK500.split()
+    import cmocean
+
+    colours = cmocean.cm.deep(np.linspace(0, 1, 256), bytes=True)
+    return ["#" + colour[:3].tobytes().hex() for colour in colours]
+
+
+def image(pixels: xr.DataArray, colours: str, limits: tuple[float, float]) -> hv.Image:
+    """Draw (depth, time or ping) Sv. Weak and empty water is white, and no data is grey."""
+    across = TIME if "time" in pixels.dims else PING
+    values = np.maximum(pixels.transpose("depth", across.name).values, _EMPTY).astype(np.float32)
+    data = (pixels[across.name].values, pixels["depth"].values, values)
+    where = ("Time", "$x{%F %T}") if across is TIME else ("Ping", "$x{0,0}")
+    tips = [where, ("Depth", "$y{0.0} m"), ("Sv", "@image{0.0} dB")]
+    hover = HoverTool(tooltips=tips, formatters={"$x": "datetime"} if across is TIME else {})
+    return styled(
+        hv.Image(data, [across, DEPTH], SV, rtol=0.1),
+        cmap=palette(colours),
+        clim=tuple(limits),
+        clipping_colors={"min": "white", "NaN": _NO_DATA},
+        colorbar=True,
+        clabel=SV.label,
+        invert_yaxis=True,
+        tools=[hover],
+    )
+
+
+def line(across: np.ndarray, depth: np.ndarray, breaks: Sequence[int] | np.ndarray = ()) -> hv.Curve:
+    """Draw a line of depths, such as the seabed, broken before each of `breaks`."""
+    breaks = np.asarray(breaks, int)
+    data = (np.insert(across, breaks, across[breaks]), np.insert(depth.astype(float), breaks, np.nan))
+    curve = hv.Curve(data, TIME if across.dtype.kind == "M" else PING, DEPTH)
+    return styled(curve, color="#ff6d00", line_width=1.5, apply_ranges=False)
+
+
+def outlines(shapes: Any, to_across: Callable[[np.ndarray], np.ndarray]) -> hv.Curve:
+    """Draw outlines as one broken line; `to_across` converts their milliseconds."""
+    rings = shapely.get_rings(shapely.get_parts(np.asarray(shapes, object)))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    curve = line(to_across(points[:, 0]), points[:, 1], np.flatnonzero(np.diff(ring)) + 1)
+    return styled(curve, color=ACCENT, line_width=1.2)
+
+
+def bars(counts: np.ndarray, threshold: float | None) -> hv.Overlay:
+    """Draw the histogram of Sv, with what a threshold leaves in colour."""
+    kept = counts * (HISTOGRAM_EDGES[:-1] >= (-np.inf if threshold is None else threshold))
+    both = [
+        styled(hv.Histogram((HISTOGRAM_EDGES, each), SV, "Samples"), color=colour, line_color=None, framewise=True)
+        for each, colour in [(counts, _NO_DATA), (kept, "#2a7f8e")]
+    ]
+    return hv.Overlay(both)
+
+
+def track(longitude: np.ndarray, latitude: np.ndarray, **options: Any) -> hv.Curve:
+    """Draw a stretch of track."""
+    axes = hv.Dimension("longitude", label="Longitude (°E)"), hv.Dimension("latitude", label="Latitude (°N)")
+    return styled(hv.Curve((longitude, latitude), *axes), **({"color": MUTED, "line_width": 2} | options))
+
+
+def map_frame(longitude: np.ndarray, latitude: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:
+    """Give the options that frame a track with a metre as long east as it is north."""
+    low, high = (np.array([f(longitude), f(latitude)]) for f in (np.nanmin, np.nanmax))
+    middle = (low + high) / 2
+    pixel = np.array([1 / max(np.cos(np.radians(middle[1])), 0.01), 1.0]) * size
+    half = 0.58 * max(((high - low) / pixel).max(), 2e-3 / size[1]) * pixel
+    (west, south), (east, north) = (middle - half).tolist(), (middle + half).tolist()
+    frame = {"frame_width": size[0], "frame_height": size[1], "xticks": 4, "show_grid": True}
+    return frame | {"xlim": (west, east), "ylim": (south, north)}

@@ -1,0 +1,98 @@
+"""Loading as little of a survey as a picture of some stretch of it needs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from ..io.blocks import RecordedBlocks
+from ..io.store import FACTOR, StoredBlocks
+from ..model.batches import compute_blocks
+from ..model.chunks import Pings, is_lazy
+from ..model.echogram import GEOMETRY, make_echogram
+from ..model.graph import maker_of
+
+VIEW_SAMPLES = 16_000_000
+"""The most samples of one channel that are read to draw a view."""
+
+_OVERVIEW_ROWS, _SAMPLED_PINGS, _SAMPLED_CHUNKS = 4000, 1000, 16
+
+
+@dataclass(frozen=True)
+class Stand:
+    """One channel in memory, standing in for more pings than can be read at once.
+
+    Attributes
+    ----------
+    kind : str
+        ``overview`` if each row is the mean of some pings, or ``preview`` if it is one of them.
+    data : xarray.Dataset
+        An echogram of those rows.
+    pings : int
+        The pings that a row stands for.
+    """
+
+    kind: Literal["overview", "preview"]
+    data: xr.Dataset
+    pings: int
+
+
+def fits(survey: xr.Dataset, pings: slice) -> bool:
+    """Say whether a stretch is short enough to read every ping of."""
+    return bool((pings.stop - pings.start) * survey.sizes["range"] <= VIEW_SAMPLES)
+
+
+def _geometry(variable: xr.DataArray, channel: int, pings: np.ndarray, level: int = 0) -> np.ndarray:
+    source = maker_of(variable.data)
+    if level and isinstance(source, StoredBlocks):
+        return source.overview(level, channel, slice(pings[0] // FACTOR**level, pings[-1] // FACTOR**level + 1))
+    return variable.variable.isel(channel=channel, ping_time=pings, missing_dims="ignore").values
+
+
+def _rows(survey: xr.Dataset, channel: int, pings: np.ndarray, sv: np.ndarray, level: int = 0) -> xr.Dataset:
+    return make_echogram(
+        sv[np.newaxis],
+        frequency=survey["frequency"].values[[channel]],
+        ping_time=survey["ping_time"].values[pings],
+        range=survey["range"].values,
+        **{name: _geometry(survey[name], channel, pings, level) for name in GEOMETRY[:2]},
+    )
+
+
+def _overview(survey: xr.Dataset, source: StoredBlocks, channel: int, pings: slice) -> Stand:
+    level = 1
+    while (pings.stop - pings.start) // FACTOR**level > _OVERVIEW_ROWS and level < source.levels:
+        level += 1
+    scale = FACTOR**level
+    rows = slice(pings.start // scale, -(-pings.stop // scale))
+    firsts = np.arange(rows.start, rows.stop) * scale
+    sv = source.overview(level, channel, rows)
+    return Stand("overview", _rows(survey, channel, firsts, sv, level), scale)
+
+
+def _from_chunks(survey: xr.Dataset, channel: int, pings: slice) -> tuple[np.ndarray, np.ndarray]:
+    """Sample the pings of a few chunks: in a processed survey, one ping costs its whole chunk."""
+    sv = Pings(survey["Sv"].isel(channel=[channel], ping_time=pings))
+    blocks = np.unique(np.linspace(0, sv.data.numblocks[1] - 1, _SAMPLED_CHUNKS).round().astype(int))
+    chosen = [np.arange(*sv.bounds[1][b : b + 2]) for b in blocks]
+    step = max(1, sum(map(len, chosen)) // _SAMPLED_PINGS)
+    rows = compute_blocks([(sv.data, (0, int(block), 0)) for block in blocks])
+    thinned = np.concatenate([each[0, ::step] for each in rows])
+    return pings.start + np.concatenate([each[::step] for each in chosen]), thinned
+
+
+def stand_in(survey: xr.Dataset, channel: int, pings: slice) -> Stand:
+    """Read a store's overview of a stretch, or else a sample of its pings."""
+    source = maker_of(survey["Sv"].data)
+    if isinstance(source, StoredBlocks):
+        return _overview(survey, source, channel, pings)
+    count = min(_SAMPLED_PINGS, VIEW_SAMPLES // survey.sizes["range"])
+    chosen = np.unique(np.linspace(pings.start, pings.stop - 1, count).round().astype(int))
+    if isinstance(source, RecordedBlocks):
+        chosen, sv = source.sample(channel, chosen)
+    elif is_lazy(survey):
+        chosen, sv = _from_chunks(survey, channel, pings)
+    else:
+        sv = survey["Sv"].isel(channel=channel, ping_time=chosen).transpose("ping_time", ...).values
+    return Stand("preview", _rows(survey, channel, chosen, sv), (pings.stop - pings.start) // chosen.size)

@@ -1,0 +1,343 @@
+"""The settings of a whole analysis, as validated data."""
+
+import difflib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import tomli_w
+import xarray as xr
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from . import echogram
+from .echogram.integration import depth_extent
+from .io import Environment, open_survey
+from .io.survey import Source
+from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
+from .model.echogram import check
+from .model.files import PathLike, atomic
+from .model.tables import Table
+
+type Positive = Annotated[float, Field(gt=0)]
+type Decibels = Annotated[float, Field(ge=-200, le=50)]
+type Count = Annotated[int, Field(ge=1, le=5000)]
+type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
+
+_LARGEST = 1_000_000
+_AGREEMENT = 3.0  # m within which a channel's own seabed is the same seabed.
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return values
+
+
+class _Step(_Section):
+    enabled: bool = True
+
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"enabled", "offset"})
+
+
+class Reading(_Section):
+    """Arguments of `open_survey`."""
+
+    calibration: str | None = None
+    environment: Environment = Environment()
+    transducer_depth: float | None = None
+    upward: bool = False
+    tilt: float = 0.0
+    spacing: Positive | None = None
+
+
+class ImpulseNoise(_Step):
+    """Arguments of `remove_impulse_noise`."""
+
+    threshold: Positive = 10.0
+    height: Positive = 3.0
+    pings: Count = 1
+
+
+class AttenuatedPings(_Step):
+    """Arguments of `remove_attenuated_pings`."""
+
+    threshold: Positive = 8.0
+    pings: Count = 30
+
+
+class TransientNoise(_Step):
+    """Arguments of `remove_transient_noise`."""
+
+    threshold: Positive = 12.0
+    height: Positive = 50.0
+    pings: Count = 25
+    depth: float = 250.0
+
+
+class BackgroundNoise(_Step):
+    """Arguments of `remove_background_noise`."""
+
+    pings: Count = 40
+    height: Positive = 10.0
+    snr: Decibels = 10.0
+    max_noise: Decibels = -125.0
+    absorption: Annotated[float, Field(ge=0, le=2)] | None = None
+
+
+class Seabed(_Step):
+    """Arguments of `find_seabed`, and the metres above it at which the water ends."""
+
+    threshold: Decibels = -35.0
+    edge: Decibels = -50.0
+    offset: Annotated[float, Field(ge=0)] = 0.5
+
+
+class Limits(_Section):
+    """Metres of range. Without `near`, the water starts where `find_ringdown` says."""
+
+    near: Annotated[float, Field(ge=0)] | None = None
+    far: Positive | None = None
+
+
+class Schools(_Step):
+    """Arguments of `find_schools`."""
+
+    threshold: Decibels = -70.0
+    candidate: Size = (10.0, 3.0)
+    link: Size = (15.0, 3.0)
+    school: Size = (15.0, 3.0)
+    max_pings: Annotated[int, Field(ge=1)] = 2000
+
+
+class Integration(_Section):
+    """The interval, in at most one of its three units; the layer in metres; and a least Sv."""
+
+    metres: Positive | None = None
+    seconds: Positive | None = None
+    pings: Annotated[int, Field(ge=1)] | None = None
+    layer: Positive | None = None
+    threshold: Decibels | None = None
+
+    @model_validator(mode="after")
+    def _one_interval(self) -> Self:
+        if [self.metres, self.seconds, self.pings].count(None) < 2:
+            raise ValueError("give only one of metres, seconds and pings")
+        return self
+
+
+class View(_Section):
+    """How echograms are shown. It changes no result."""
+
+    frequency: Positive | str | None = None
+    colours: Literal["perceptual", "EK500"] = "perceptual"
+    colour_limits: tuple[Decibels, Decibels] = (-82.0, -30.0)
+    cleaned: bool = False
+    seabed: bool = True
+    schools: bool = False
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.colour_limits[0] >= self.colour_limits[1]:
+            raise ValueError("colour_limits must be the lower and then the higher")
+        return self
+
+
+_FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a recipe makes of a survey; all of it is lazy if the survey is.
+
+    Attributes
+    ----------
+    seabed : xarray.Dataset
+        As `find_seabed` gives.
+    water : xarray.Dataset
+        The survey, cleaned and limited.
+    schools : pandas.DataFrame, dask.dataframe.DataFrame or None
+        As `find_schools` gives.
+    cells : xarray.Dataset
+        All the water, as `integrate` gives.
+    """
+
+    seabed: xr.Dataset
+    water: xr.Dataset
+    schools: Table | None
+    cells: xr.Dataset
+
+
+class Recipe(_Section):
+    """Every setting of an analysis. What is left out is chosen to suit the survey.
+
+    The sections are those of ``recipe.toml``, which docs/recipes.md lists. A recipe is only
+    ever data: nothing in it is run.
+
+    Examples
+    --------
+    >>> recipe = Recipe(schools={"threshold": -65}, integration={"metres": 200})
+    >>> analysis = recipe.apply(sl.simulate.survey(pings=200))
+    >>> analysis.cells.sizes["interval"], len(analysis.schools)
+    (4, 4)
+    """
+
+    version: Literal[1] = 1
+    frequency: Positive | str | None = None
+    speed: Positive | None = None
+    reading: Reading = Reading()
+    impulse_noise: ImpulseNoise = ImpulseNoise()
+    attenuated_pings: AttenuatedPings = AttenuatedPings()
+    transient_noise: TransientNoise = TransientNoise()
+    background_noise: BackgroundNoise = BackgroundNoise()
+    seabed: Seabed = Seabed()
+    limits: Limits = Limits()
+    schools: Schools = Schools()
+    integration: Integration = Integration()
+    view: View = View()
+
+    @classmethod
+    def of(cls, values: Any, name: str = "The recipe") -> Self:
+        """Validate a mapping, or read a file; `name` is what an error blames."""
+        if isinstance(values, str | Path):
+            return cls.read(values)
+        try:
+            return cls.model_validate({} if values is None else values)
+        except ValidationError as error:
+            faults = [
+                ": ".join(filter(None, [".".join(map(str, e["loc"][:3])), e["msg"].removeprefix("Value error, ")]))
+                for e in error.errors()
+            ]
+            if any(e["loc"] == ("version",) for e in error.errors()):
+                faults = ["its version is not 1, so it needs a newer sonarlab"]
+            raise InputError(f"{name} is not valid. {'; '.join(faults[:5])}") from None
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        """Read a TOML file. A calibration file in it is looked for beside it."""
+        path = Path(path).expanduser()
+        if not path.is_file():
+            raise FileNotFoundError(f"The recipe {path} does not exist. Check the path.")
+        if path.stat().st_size > _LARGEST:
+            raise InputError(f"{path} is over 1 MB, so it is not a recipe. Give a recipe.toml.")
+        try:
+            values = tomllib.loads(path.read_text("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from None
+        recipe = cls.of(values, str(path))
+        if (calibration := recipe.reading.calibration) is None:
+            return recipe
+        beside = path.parent.absolute() / Path(calibration).expanduser()
+        return recipe.replace(reading={"calibration": str(beside)})
+
+    def to_toml(self) -> str:
+        """Give every setting as TOML."""
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a TOML file for ``sonarlab run --recipe``."""
+        with atomic(path, overwrite=overwrite) as draft:
+            draft.write_text(self.to_toml(), "utf-8")
+
+    def replace(self, **changes: Any) -> Self:
+        """Give a copy with some settings changed; a section's are given as a dict."""
+        values = self.model_dump()
+        for name, change in changes.items():
+            values[name] = values.get(name, {}) | change if isinstance(change, dict) else change
+        return self.of(values)
+
+    def open(self, source: Source) -> xr.Dataset:
+        """Open recordings with the `reading` settings."""
+        return open_survey(source, **dict(self.reading))
+
+    def fitted(self, survey: xr.Dataset) -> tuple[Self, list[str]]:
+        """Fill in what was left out to suit a survey, and say what was chosen."""
+        survey, said = check(survey), []
+        channel, frequencies = channel_index(survey, self.frequency), survey["frequency"].values
+        frequency = float(frequencies[channel])
+        is_alone = np.isclose(frequencies, frequency, rtol=0.005).sum() == 1
+        changes: dict[str, Any] = {"frequency": frequency if is_alone else str(survey["channel"].values[channel])}
+        if self.frequency is None:
+            said.append(f"Finding the seabed and schools on {survey['channel'].values[channel]}.")
+        speed, cells = self.speed, self.integration.model_dump()
+        if speed is None and not is_moving(survey):
+            speed = NOMINAL_SPEED
+            said.append(f"GPS shows no movement, so lengths use a nominal speed of {speed} m/s.")
+        if not (cells["metres"] or cells["seconds"] or cells["pings"]):
+            if speed == self.speed:
+                cells["metres"] = 500.0
+            else:
+                hours = np.ptp(survey["ping_time"].values) / np.timedelta64(1, "h")
+                cells["seconds"] = 60.0 if hours < 3 else 600.0 if hours < 72 else 3600.0
+                said.append(f"Integrating by time, in intervals of {cells['seconds']:.0f} s.")
+        cells["layer"] = cells["layer"] or (10.0 if depth_extent(survey)[1] > 30 else 1.0)
+        if "MVBS" in survey.attrs.get("instrument", ""):
+            changes |= {name: {"enabled": False} for name in _FILTERS[:3]}
+            said.append("These are averages of many pings, so only background noise is removed.")
+        return self.replace(**changes, speed=speed, integration=cells), said
+
+    def clean(self, survey: xr.Dataset) -> xr.Dataset:
+        """Apply the noise filters, but for any that the survey has been through already."""
+        done = {line.partition("(")[0] for line in notes(survey, "history")}
+        for name in _FILTERS:
+            if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
+                survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
+        return survey
+
+    def find_seabed(self, survey: xr.Dataset, frequency: float | str | None = None) -> xr.Dataset:
+        """Find the seabed on a channel, by default the recipe's; all NaN if that is turned off."""
+        if not self.seabed.enabled:
+            nothing = xr.full_like(survey["ping_time"], np.nan, float)
+            return xr.Dataset(dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing))
+        return echogram.find_seabed(survey, frequency=frequency or self.frequency, **self.seabed.arguments())
+
+    def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
+        """Limit a cleaned survey to the water between the ring-down and the seabed of the raw one."""
+        near = echogram.find_ringdown(raw) if self.limits.near is None else self.limits.near
+        survey = echogram.limit(survey, near=near, far=self.limits.far)
+        if not self.seabed.enabled:
+            return survey
+        line, main = range_at(raw, seabed["seabed_depth"]), channel_index(raw, self.frequency)
+        if raw.sizes["channel"] > 1:
+            # A wider beam or a longer pulse meets the seabed sooner.
+            picks = [
+                seabed if number == main else self.find_seabed(raw, name)
+                for number, name in enumerate(raw["channel"].values)
+            ]
+            own = xr.Variable.concat([each["seabed_range"].variable for each in picks], "channel")
+            sooner = line.variable - own
+            is_same = (sooner > 0) & (sooner < _AGREEMENT + 0.02 * own)
+            line = xr.DataArray(own.where(is_same, line.variable))
+        return echogram.limit(survey, far=line - self.seabed.offset)
+
+    def find_schools(self, water: xr.Dataset) -> Table:
+        """Find schools in cleaned and limited water."""
+        settings = {"frequency": self.frequency, "speed": self.speed, **self.schools.arguments()}
+        return echogram.find_schools(water, **settings)
+
+    def thresholded(self, water: xr.Dataset) -> xr.Dataset:
+        """Empty the samples under the integration's threshold, if it has one."""
+        least = self.integration.threshold
+        return water if least is None else echogram.keep(water, water["Sv"] >= least)
+
+    def apply(self, survey: xr.Dataset) -> Analysis:
+        """Clean a survey, find its seabed and schools, and integrate it."""
+        survey = check(survey)
+        recipe = self.fitted(survey)[0]
+        seabed, grid = recipe.find_seabed(survey), recipe.integration
+        water = recipe.limit(recipe.clean(survey), survey, seabed)
+        interval: Any = grid.metres or pd.Timedelta(seconds=grid.seconds or 0)
+        interval = echogram.PingCount(grid.pings) if grid.pings else interval
+        cells = echogram.integrate(recipe.thresholded(water), interval=interval, layer=grid.layer or 0, speed=recipe.speed)
+        return Analysis(seabed, water, recipe.find_schools(water) if recipe.schools.enabled else None, cells)

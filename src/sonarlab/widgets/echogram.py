@@ -1,0 +1,252 @@
+"""The echogram viewer."""
+
+import html
+import pprint
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+import numpy as np
+import xarray as xr
+from IPython.display import display
+
+from ..echogram.integration import depth_extent
+from ..model.echogram import channel_index, channel_labels, check
+from ..model.tables import Table
+from ..model.time import from_milliseconds, milliseconds
+from ..plot import elements
+from ..plot.elements import styled
+from ..plot.pictures import NO_MAP, thin_track, time_extent
+from ..recipe import Recipe
+from .frames import Frame, Frames
+
+_OFF = -100.0
+_PIXELS = (1000, 400)
+_LOW = 190  # Pixels of height for the histogram and the map.
+
+
+class Echogram:
+    """Browse an echogram, with a live threshold, its histogram and NASC, and a linked map.
+
+    Pan and zoom read only what is in view. A view of more than 16 million samples comes from
+    the store's overview or, without a store, from a sample of pings, and is marked so.
+    Click the map to go to a place.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    seabed : xarray.Dataset, optional
+        As `find_seabed` gives. By default it is found in the view.
+    schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
+        Any table with an `outline`. By default they are found in the view, on request.
+    recipe : Recipe or path, optional
+        The settings to start from.
+
+    Attributes
+    ----------
+    controls : dict of ipywidgets
+        By the name of the setting. Changing a ``value`` updates the view.
+    frame : Frame
+        What is on screen: its `pixels`, `histogram` and `nasc`.
+
+    Examples
+    --------
+    >>> viewer = Echogram(sl.simulate.survey(pings=100))
+    >>> everything = viewer.frame.nasc
+    >>> viewer.controls["threshold"].value = -50
+    >>> viewer.frame.nasc < everything, viewer.recipe.integration.threshold
+    (True, -50.0)
+    """
+
+    def __init__(
+        self,
+        survey: xr.Dataset,
+        *,
+        seabed: xr.Dataset | None = None,
+        schools: Table | None = None,
+        recipe: Any = None,
+    ) -> None:
+        self.survey = survey = check(survey)
+        self._recipe = Recipe.of(recipe)
+        if schools is not None:
+            self._recipe = self._recipe.replace(view={"schools": True})
+        self._frames, self._track = Frames(survey, seabed, schools), thin_track(survey)
+        self._times = time_extent(survey)
+        self._depths = (0.0, max(depth_extent(survey)[1], 1.0))
+        self._redraw = hv.streams.Counter()
+        self._is_moved = False
+        self._status = w.HTML()
+        self.controls = self._make_controls()
+        self.frame = self._make_frame()
+        self._status.value = self._summary()
+
+    @property
+    def recipe(self) -> Recipe:
+        """The settings on screen, for ``sonarlab run --recipe`` or another widget."""
+        return self._recipe
+
+    @property
+    def code(self) -> str:
+        """Python that brings back this view of a ``survey``, to paste into a cell."""
+        settings = pprint.pformat(self.recipe.model_dump(exclude_defaults=True), sort_dicts=False)
+        times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
+        return (
+            f"recipe = sl.Recipe.of({settings})\n"
+            "viewer = sl.widgets.Echogram(survey, recipe=recipe)\n"
+            f"viewer.zoom(time={times}, depth={self._depths})\n"
+            "viewer"
+        )
+
+    def zoom(self, *, time: tuple[Any, Any] | None = None, depth: tuple[float, float] | None = None) -> None:
+        """Show a stretch of time, in UTC, and of depth, in metres."""
+        self._set_view(time, depth)
+        self._is_moved = True
+        self._update()
+
+    def _make_controls(self) -> dict[str, Any]:
+        view, names = self._recipe.view, self.survey["channel"].values.tolist()
+        threshold = self._recipe.integration.threshold
+        channels = [(f"{label} kHz", name) for label, name in zip(channel_labels(self.survey), names, strict=True)]
+        chosen = names[channel_index(self.survey, view.frequency or self._recipe.frequency)]
+        self._recipe = self._recipe.replace(view={"frequency": self._frequency(chosen)})
+        slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
+        low, high = view.colour_limits
+        controls = {
+            "frequency": w.Dropdown(options=channels, value=chosen, description="Channel"),
+            "colours": w.Dropdown(options=["perceptual", "EK500"], value=view.colours, description="Colours"),
+            "cleaned": w.Checkbox(view.cleaned, description="Remove noise", indent=False),
+            "seabed": w.Checkbox(view.seabed, description="Seabed", indent=False),
+            "schools": w.Checkbox(view.schools, description="Schools", indent=False),
+            "colour_limits": w.FloatRangeSlider(
+                value=(low, high), min=min(-110, low), max=max(0, high), description="Colour limits (dB)", **slider
+            ),
+            "threshold": w.FloatSlider(
+                _OFF if threshold is None else threshold,
+                min=min(_OFF, threshold or 0),
+                max=max(-20, threshold or _OFF),
+                description="Threshold (dB)",
+                tooltip="At -100 there is no threshold",
+                **slider,
+            ),
+        }
+        for name, control in controls.items():
+            is_slider = name in ("colour_limits", "threshold")
+            control.style.description_width = "initial"
+            control.layout = w.Layout(width="400px" if is_slider else "auto", margin="2px 18px 2px 0")
+            control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
+        return controls
+
+    def _frequency(self, name: str) -> float | str:
+        """Name a channel by its frequency if that is enough, so a recipe suits other ships."""
+        frequencies = self.survey["frequency"].values
+        own = float(frequencies[channel_index(self.survey, name)])
+        return own if np.isclose(frequencies, own, rtol=0.005).sum() == 1 else name
+
+    def _set_view(self, time: Any, depth: Any) -> bool:
+        old = (self._times, self._depths)
+        if time is not None:
+            start, end = np.sort(np.array(time, "datetime64[ns]"))
+            self._times = (start, max(end, start + np.timedelta64(10, "ms")))
+        if depth is not None:
+            top, bottom = sorted(map(float, depth))
+            self._depths = (top, max(bottom, top + 0.01))
+        return bool(old != (self._times, self._depths))
+
+    def _make_frame(self) -> Frame:
+        return self._frames.frame(self._recipe, self._times, self._depths, _PIXELS)
+
+    def _summary(self) -> str:
+        frame, threshold = self.frame, self._recipe.integration.threshold
+        pings = f"{frame.pings:,} pings in view"
+        if frame.note:
+            return f"<b>{frame.note}</b>, as recorded · {pings} · zoom in for every ping, the seabed and NASC"
+        if frame.nasc is None or np.isnan(frame.nasc):
+            return f"{pings} · no data"
+        water = "from ring-down to seabed" if self._recipe.view.seabed else "with any seabed and ring-down in it"
+        cut = "no threshold" if threshold is None else f"threshold {threshold:g} dB"
+        return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {cut} · {pings}"
+
+    def _update(self, name: str = "", value: Any = None) -> None:
+        self._status.value = "Working…"
+        try:
+            if name == "threshold":
+                self._recipe = self._recipe.replace(integration={name: None if value == _OFF else value})
+            elif name:
+                self._recipe = self._recipe.replace(view={name: self._frequency(value) if name == "frequency" else value})
+            if name not in ("colours", "colour_limits"):
+                self.frame = self._make_frame()
+            self._status.value = self._summary()
+        except Exception as error:  # A callback's traceback would go to a log that nobody reads.
+            self._status.value = f"<b style='color:#c62828'>{html.escape(str(error) or repr(error))}</b>"
+        self._redraw.event()
+
+    def _on_range(self, x_range: Any, y_range: Any) -> None:
+        if self._set_view(x_range, y_range):
+            self._update()
+
+    def _on_tap(self, x: float | None, y: float | None) -> None:
+        if x is None or y is None:
+            return
+        east, north = self._track["longitude"] - x, self._track["latitude"] - y
+        time = self._track.index.to_numpy()[np.argmin(np.hypot(east * np.cos(np.radians(y)), north))]
+        first, last = time_extent(self.survey)
+        half = min(self._times[1] - self._times[0], (last - first) // 4) // 2
+        self.zoom(time=(time - half, time + half))
+
+    def _move_axes(self, plot: Any, _element: Any) -> None:
+        if self._is_moved or "placed" not in plot.state.tags:
+            (start, end), (top, bottom) = milliseconds(np.array(self._times)), self._depths
+            plot.state.x_range.update(start=start, end=end)
+            plot.state.y_range.update(start=bottom, end=top)
+            if "placed" not in plot.state.tags:
+                whole = milliseconds(np.array(time_extent(self.survey)))
+                plot.state.x_range.update(reset_start=whole[0], reset_end=whole[1])
+                plot.state.y_range.update(reset_start=max(depth_extent(self.survey)[1], 1), reset_end=0)
+            plot.state.tags, self._is_moved = ["placed"], False
+
+    def _draw_echogram(self, counter: int) -> hv.Overlay:
+        view, frame = self._recipe.view, self.frame
+        layers = [
+            elements.image(frame.pixels, view.colours, view.colour_limits),
+            elements.line(*frame.seabed),
+            elements.outlines(frame.outlines, from_milliseconds),
+        ]
+        return styled(
+            hv.Overlay(layers),
+            title=frame.note,
+            responsive=True,
+            height=_PIXELS[1] + 40,
+            active_tools=["pan", "wheel_zoom"],
+            backend_opts={"plot.lod_timeout": 50},
+            hooks=[self._move_axes],
+        )
+
+    def _draw_histogram(self, counter: int) -> hv.Overlay:
+        bars = elements.bars(self.frame.histogram, self._recipe.integration.threshold)
+        return styled(bars, frame_width=380, frame_height=_LOW, toolbar=None, framewise=True)
+
+    def _draw_map(self, counter: int) -> hv.Overlay:
+        east, north = self._track["longitude"].to_numpy(), self._track["latitude"].to_numpy()
+        first, stop = self._track.index.searchsorted(np.array(self._times))
+        seen = slice(max(first - 1, 0), stop + 1)
+        layers = [elements.track(east, north), elements.track(east[seen], north[seen], color=elements.ACCENT, line_width=4)]
+        return styled(hv.Overlay(layers), toolbar=None, **elements.map_frame(east, north, (340, _LOW)))
+
+    def _plots(self) -> tuple[Any, Any]:
+        echogram = hv.DynamicMap(self._draw_echogram, streams=[self._redraw])
+        self._range = hv.streams.RangeXY(source=echogram, subscribers=[self._on_range])
+        below = hv.DynamicMap(self._draw_histogram, streams=[self._redraw])
+        if not self._track.empty:
+            chart = hv.DynamicMap(self._draw_map, streams=[self._redraw])
+            self._tap = hv.streams.Tap(source=chart, subscribers=[self._on_tap])
+            below = styled(below + chart, shared_axes=False, toolbar=None)
+        return echogram, below
+
+    def _ipython_display_(self) -> None:
+        if not hv.extension._loaded:
+            hv.extension("bokeh", inline=True, logo=False)
+        controls = list(self.controls.values())
+        rows = [w.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls[:5], controls[5:])]
+        # The plots stand beside the controls, not inside an Output, which would hang a report.
+        display(w.VBox([*rows, self._status]), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty)

@@ -1,0 +1,2 @@
+from .report import Report as Report
+from .running import run as run

@@ -1,0 +1,183 @@
+"""The report of a run: a notebook that draws from the output folder, never from the survey."""
+
+import json
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh.embed import components
+from bokeh.resources import Resources
+from IPython.display import HTML
+
+from .. import io
+from ..echogram import mean_nasc
+from ..model.echogram import channel_index, channel_labels
+from ..model.files import PathLike
+from ..model.time import milliseconds, pauses
+from ..plot import elements, nasc_along_track, nasc_by_depth, track_map
+from ..plot.pictures import NO_MAP
+from ..recipe import Recipe
+
+FIGURES = "report.nc"
+
+CELLS = [
+    ("# Echosounder report", 'import sonarlab as sl\n\nreport = sl.workflow.Report(".")\nreport.summary()'),
+    (
+        "## Echograms\n\nPings are side by side, with a dotted line at each pause. The seabed is "
+        "orange and schools are pink. White is weak or empty water. Grey is no data, or lies "
+        "outside the water that was integrated.",
+        "report.echograms()",
+    ),
+    ("## Track", "report.track()"),
+    ("## NASC\n\nAll the water between the ring-down and the seabed, schools or not.", "report.nasc()"),
+    ("## Schools", "report.schools()"),
+    ("## Repairs", "report.repairs()"),
+    ("## Settings\n\n`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run.", "report.settings()"),
+]
+"""The notebook, as (markdown, code). No text of the user's goes into it."""
+
+_MOST_OUTLINES, _MOST_LINES, _LISTED = 2000, 200, 15
+
+
+def _paragraphs(lines: Iterable[str]) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in lines)
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.to_html(index=False, border=0, na_rep="", float_format="{:,.1f}".format)
+
+
+def _figure(plot: Any) -> str:
+    figure = hv.render(plot, backend="bokeh")
+    figure.toolbar.logo, figure.toolbar.active_scroll = None, None
+    script, element = components(figure)
+    return element + script
+
+
+class Report:
+    """The parts of a run's report, as HTML that needs no network.
+
+    Parameters
+    ----------
+    folder : path
+        The output of `run`.
+
+    Examples
+    --------
+    >>> out = sl.workflow.run(sl.simulate.survey(pings=100), folder / "results", report=False)
+    >>> Report(out).cells.sizes["channel"]
+    3
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.recipe = Recipe.read(self.folder / "recipe.toml")
+        self.cells = xr.load_dataset(self.folder / "cells.nc", engine="netcdf4")
+        self._figures = xr.load_dataset(self.folder / FIGURES, engine="netcdf4")
+        self._about = json.loads(self._figures.attrs["about"])
+        self._seabed = io.read_line(self.folder / "seabed.evl")
+        self._schools = pd.read_csv(self.folder / "schools.csv")
+        self._main, self._labels = channel_index(self.cells, self.recipe.frequency), channel_labels(self.cells)
+
+    def summary(self) -> HTML:
+        """Give the facts of the survey, and load Bokeh for the parts that follow."""
+        found = self._seabed.notnull()
+        depths = f", from {self._seabed.min():.1f} to {self._seabed.max():.1f} m deep" if found.any() else ""
+        facts = {name: lines for name, lines in self._about["facts"].items() if name != "Repairs"}
+        facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
+        facts["Choices"] = self._about["choices"]
+        rows = [
+            f"<tr><th>{escape(name)}</th><td>{'<br>'.join(map(escape, lines))}</td></tr>"
+            for name, lines in facts.items()
+            if lines
+        ]
+        simulated = "simulated" in str(facts["Channels"] + facts.get("Instrument", [])).lower()
+        banner = "<p><b>These data are simulated.</b></p>" * simulated
+        scripts = Resources(mode="inline", components=["bokeh"]).render_js()
+        return HTML(f"{scripts}{banner}<table class='facts'>{''.join(rows)}</table>")
+
+    def _echogram(self, pixels: xr.DataArray, title: str, overlays: list[Any]) -> str:
+        pings, view = pixels["ping"].values, self.recipe.view
+        width = pings[1] if pings.size > 1 else 1
+        # An image needs two columns to know its width.
+        pixels = pixels if pings.size > 1 else pixels.isel(ping=[0, 0]).assign_coords(ping=[-0.25, 0.25])
+        pixels = pixels.assign_coords(ping=pixels["ping"] + (width - 1) / 2)
+        time = self._seabed.indexes["ping_time"]
+        ticks = np.unique(np.linspace(0, time.size - 1, 7).astype(int))
+        clock = "%H:%M:%S" if time[-1] - time[0] < pd.Timedelta("1D") else "%d %b %H:%M"
+        plot = hv.Overlay([elements.image(pixels, view.colours, view.colour_limits), *overlays])
+        axis = {"xticks": [(int(ping), time[ping].strftime(clock)) for ping in ticks], "xlabel": "Time (UTC)"}
+        return _figure(elements.styled(plot, title=title, responsive=True, height=330, **axis))
+
+    def echograms(self) -> HTML:
+        """Draw the main channel as recorded, and every channel as it was integrated."""
+        time = self._seabed["ping_time"].values
+        pings, breaks = np.arange(time.size, dtype=float), pauses(time)
+        step = -(-time.size // 4000)
+        line = elements.line(pings[::step], self._seabed.values[::step], breaks[breaks < pings[::step][-1]] // step)
+        gaps = elements.styled(hv.VLines(breaks[:_MOST_LINES] - 0.5), color="black", line_dash="dotted", line_width=1)
+        regions = io.read_regions(self.folder / "schools.evr")
+        if len(regions) > _MOST_OUTLINES:
+            regions = regions.loc[self._schools["area"].nlargest(_MOST_OUTLINES).index]
+        outlines = elements.outlines(regions["outline"], lambda x: np.interp(x, milliseconds(time), pings))
+        label, after = self._labels[self._main], self._figures["after"]
+        parts = [
+            self._echogram(self._figures["before"], f"{label} kHz, before: as recorded", [gaps, line]),
+            self._echogram(after[self._main], f"{label} kHz, after: as integrated", [gaps, line, outlines]),
+        ]
+        parts += [
+            self._echogram(after[number], f"{other} kHz, after: as integrated", [gaps, line])
+            for number, other in enumerate(self._labels)
+            if number != self._main
+        ]
+        return HTML("".join(parts))
+
+    def track(self) -> HTML:
+        """Map the track with its NASC, or say why there is no map."""
+        if not self._figures.sizes["ping_time"]:
+            return HTML(_paragraphs([NO_MAP]))
+        caption = f"The area of each circle is an interval's NASC at {self._labels[self._main]} kHz."
+        plot = track_map(self._figures, self.cells, frequency=self.recipe.frequency)
+        return HTML(_paragraphs([caption]) + _figure(plot))
+
+    def nasc(self) -> HTML:
+        """Give the mean NASC at each frequency, and draw it along the track and by depth."""
+        water = self.cells["thickness"] * self.cells["pings"]
+        good = (water * self.cells["coverage"]).sum(["interval", "layer"])
+        table = {
+            "Frequency (kHz)": self._labels,
+            "Mean NASC (m²/nmi²)": mean_nasc(self.cells).sum("layer").where(good > 0).values,
+            "Water with data (%)": 100 * (good / water.sum(["interval", "layer"])).values,
+        }
+        plots = [nasc_along_track(self.cells), nasc_by_depth(self.cells)] if good.any() else []
+        return HTML(_table(pd.DataFrame(table)) + "".join(map(_figure, plots)))
+
+    def schools(self) -> HTML:
+        """List the schools with the most backscatter."""
+        schools, label = self._schools, self._labels[self._main]
+        if schools.empty:
+            return HTML(_paragraphs(["No schools were found." if self.recipe.schools.enabled else "Schools were not sought."]))
+        names = {"region_id": "Region", "start_time": "Start (UTC)", "mean_depth": "Depth (m)"}
+        names |= {"length": "Length (m)", "thickness": "Thickness (m)", "area": "Area (m²)"}
+        names |= {f"Sv_{each}": f"Sv {each} (dB)" for each in self._labels}
+        top = schools.loc[(schools[f"NASC_{label}"] * schools["length"]).nlargest(_LISTED).index]
+        top = top.assign(start_time=top["start_time"].str[:19])[list(names)].rename(columns=names)
+        text = f"Schools found: {len(schools):,}. These have the most backscatter; schools.csv has them all."
+        return HTML(_paragraphs([text]) + _table(top))
+
+    def repairs(self) -> HTML:
+        """List what was repaired or assumed in reading the files."""
+        lines = self._about["facts"]["Repairs"]
+        if len(lines) > _MOST_LINES:
+            lines = [*lines[:_MOST_LINES], f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists"]
+        return HTML(f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>")
+
+    def settings(self) -> HTML:
+        """Give the recipe, and the versions that ran it."""
+        recipe = escape((self.folder / "recipe.toml").read_text("utf-8"))
+        return HTML(f"<pre>{recipe}</pre>" + _paragraphs([self._about["versions"]]))

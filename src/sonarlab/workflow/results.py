@@ -1,0 +1,75 @@
+"""Computing all that a run writes, in one pass over the survey."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from tqdm.auto import tqdm
+
+from ..echogram.integration import depth_extent
+from ..model.batches import compute_together, threads
+from ..model.chunks import ping_chunks
+from ..model.echogram import channel_index
+from ..model.tables import concatenate, to_boxes
+from ..plot.pictures import thin_track
+from ..plot.pixels import by_ping
+from ..plot.views import fits
+from ..recipe import Recipe
+
+_PIXELS = (1000, 320)
+_CHUNKS_PER_THREAD = 400
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a recipe gave, in memory. `figures` is what the report draws from."""
+
+    cells: xr.Dataset
+    schools: pd.DataFrame
+    seabed: xr.DataArray
+    figures: xr.Dataset
+
+
+def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
+    """Frame the pictures. A short recording can afford a first look, for a seabed far up."""
+    deepest = max(depth_extent(survey)[1], 1.0)
+    if fits(survey, slice(0, survey.sizes["ping_time"])) and survey["depth_per_range"].min() > 0:
+        line = recipe.find_seabed(survey)["seabed_depth"].compute()
+        if line.notnull().mean() > 0.9:
+            deepest = min(deepest, 1.2 * float(line.max()) + 2)
+    return 0.0, deepest
+
+
+def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
+    """Apply a fitted recipe to a lazy survey."""
+    analysis, depths = recipe.apply(survey), _depths(survey, recipe)
+    main, time = channel_index(survey, recipe.frequency), survey["ping_time"].values
+    before = by_ping(survey.isel(channel=[main]), depths, _PIXELS)
+    after = by_ping(recipe.thresholded(analysis.water), depths, _PIXELS)
+    cells, columns = analysis.cells, after["ping"].values
+    wanted: list[Any] = [(da.asarray(analysis.seabed["seabed_depth"].data), 0, None)]
+    wanted += [(before.data, 1, columns), (after.data, 1, columns)]
+    wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]
+    if (lazy := analysis.schools) is not None:
+        wanted.append((to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype))))  # type: ignore[union-attr]
+
+    chunks = max(1, _CHUNKS_PER_THREAD * threads() // survey.sizes["channel"])
+    with tqdm(desc="Processing", total=time.size, unit="ping", delay=2, disable=not progress) as bar:
+        depth, raw, clean, *rest = compute_together(wanted, time.size, chunks * ping_chunks(survey)[0], bar)
+
+    schools = pd.DataFrame({"outline": []}) if lazy is None else concatenate(rest.pop())
+    track = thin_track(survey)
+    figures = xr.Dataset(
+        {
+            "before": (("ping", "depth"), raw[0].astype(np.float32)),
+            "after": (after.dims, clean.astype(np.float32)),
+            "latitude": ("ping_time", track["latitude"]),
+            "longitude": ("ping_time", track["longitude"]),
+        },
+        {**after.coords, "ping_time": track.index, "frequency": survey["frequency"].variable},
+    )
+    seabed = xr.DataArray(depth, {"ping_time": time}, "ping_time")
+    return Results(cells.copy(data=dict(zip(cells, rest, strict=True))), schools, seabed, figures)

@@ -1,0 +1,99 @@
+"""The main job: from recordings to cells, schools, the seabed and a report."""
+
+import json
+import shutil
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import io
+from ..io.survey import Source
+from ..model.files import PathLike
+from ..recipe import Recipe
+from .folder import Folder
+from .publishing import publish
+from .report import CELLS, FIGURES
+from .results import Results, compute
+
+_CALIBRATION = "calibration.ecs"
+_VERSIONS = ("sonarlab", "echopype", "numpy", "xarray", "dask")
+
+
+def _write(results: Results, recipe: Recipe, folder: Path) -> None:
+    schools = results.schools.assign(region_id=np.arange(len(results.schools)) + 1)
+    io.write_cells(results.cells, folder / "cells.csv")
+    results.cells.to_netcdf(folder / "cells.nc", engine="netcdf4")
+    io.write_table(schools[["region_id", *results.schools.columns]], folder / "schools.csv")
+    io.write_regions(schools, folder / "schools.evr")
+    io.write_line(results.seabed, folder / "seabed.evl")
+    packed = {name: {"zlib": True, "complevel": 1} for name in ("before", "after")}
+    results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
+    if recipe.reading.calibration is not None:
+        shutil.copyfile(Path(recipe.reading.calibration).expanduser(), folder / _CALIBRATION)
+        recipe = recipe.replace(reading={"calibration": _CALIBRATION})
+    recipe.write(folder / "recipe.toml")
+
+
+def run(
+    source: Source,
+    out: PathLike,
+    *,
+    recipe: Any = None,
+    overwrite: bool = False,
+    report: bool = True,
+    progress: bool = True,
+    say: Callable[[str], Any] = lambda _: None,
+) -> Path:
+    """Clean a survey, find its seabed and schools, integrate it, and write the results.
+
+    This is ``sonarlab run``. It computes on a dask.distributed client if there is one.
+
+    Parameters
+    ----------
+    source : path, URL, xarray.Dataset, or a list of them
+        As for `open_survey`.
+    out : path
+        A folder that is new, empty, or holds only the output of the same run.
+    recipe : Recipe, mapping or path, optional
+        The settings. What is left out is chosen to suit the survey.
+    overwrite : bool, default False
+        Whether to write into a folder that holds other work, replacing files of the same names.
+    report : bool, default True
+        Whether to write ``report.ipynb`` and ``report.html``.
+    progress : bool, default True
+        Whether to show a bar if it takes over two seconds.
+    say : callable, optional
+        Is told each choice that was made.
+
+    Returns
+    -------
+    pathlib.Path
+        The folder. It holds ``cells.csv``, ``cells.nc``, ``schools.csv``, ``schools.evr``,
+        ``seabed.evl``, the ``recipe.toml`` that repeats the run, and the report.
+
+    Examples
+    --------
+    >>> out = run(sl.simulate.survey(pings=100), folder / "results", report=False)
+    >>> (out / "cells.csv").read_text()[:37]
+    'Frequency,Interval,Layer,Sv_mean,NASC'
+    """
+    recipe, folder = Recipe.of(recipe), Folder(Path(out).expanduser(), overwrite)
+    survey = recipe.open(source)
+    recipe, choices = recipe.fitted(survey)
+    facts = io.describe(survey)
+    folder.claim(repr([facts, recipe.replace(reading={"calibration": None}).to_toml()]))
+    for choice in choices:
+        say(choice)
+    results = compute(survey, recipe, progress)
+    versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
+    about = {"facts": facts, "choices": choices, "versions": versions}
+    results.figures.attrs["about"] = json.dumps(about)
+    with folder.adding() as scratch:
+        _write(results, recipe, scratch)
+    if report:
+        with folder.adding() as scratch:
+            publish(CELLS, folder.path, scratch / "report")
+    return folder.path
