@@ -20,7 +20,9 @@ app = typer.Typer(
 
 _ANY_NAME = {"ignore_unknown_options": True}  # A file's name may start with a hyphen.
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs or a store.")]
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs or a store.")
+]
 RecipeFile = Annotated[Path | None, Option("--recipe", help="A recipe.toml with the settings.")]
 Calibration = Annotated[Path | None, Option(help="An Echoview .ecs file.")]
 Depth = Annotated[float | None, Option(help="Metres from the surface to the transducer.")]
@@ -61,7 +63,9 @@ def _client(address: str) -> Any:
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:
-        raise OSError(f"No dask scheduler answers at {address} ({error}). Start one with 'dask scheduler'.") from None
+        raise OSError(
+            f"No dask scheduler answers at {address} ({error}). Start one with 'dask scheduler'."
+        ) from None
     if not client.nthreads():
         _say(f"Waiting for a worker; start one with 'dask worker {address}'.")
         client.wait_for_workers(1)
@@ -112,7 +116,9 @@ def run(
     inputs: Inputs,
     out: Annotated[Path, Option(metavar="FOLDER", help="A new or empty folder for the results.")],
     recipe: RecipeFile = None,
-    frequency: Annotated[float | None, Option(help="Hz of the channel for seabed and schools.")] = None,
+    frequency: Annotated[
+        float | None, Option(help="Hz of the channel for seabed and schools.")
+    ] = None,
     speed: Annotated[float | None, Option(help="A nominal speed in m/s, instead of GPS.")] = None,
     calibration: Calibration = None,
     transducer_depth: Depth = None,
@@ -122,7 +128,9 @@ def run(
     spacing: Spacing = None,
     scheduler: Scheduler = None,
     report: Annotated[bool, Option(help="Write report.html and report.ipynb.")] = True,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace results in the folder.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace results in the folder.")
+    ] = False,
 ) -> None:
     """Clean, find the seabed and schools, integrate, and write a report."""
     with _reporting(scheduler):

@@ -1,6 +1,7 @@
 """The settings of a whole analysis, as validated data."""
 
 import difflib
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -216,7 +217,12 @@ class Recipe(_Section):
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
             faults = [
-                ": ".join(filter(None, [".".join(map(str, e["loc"][:3])), e["msg"].removeprefix("Value error, ")]))
+                ": ".join(
+                    filter(
+                        None,
+                        [".".join(map(str, e["loc"][:3])), e["msg"].removeprefix("Value error, ")],
+                    )
+                )
                 for e in error.errors()
             ]
             if any(e["loc"] == ("version",) for e in error.errors()):
@@ -243,7 +249,8 @@ class Recipe(_Section):
 
     def to_toml(self) -> str:
         """Give every setting as TOML."""
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+        text = tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+        return re.sub(r"= \[\n +(\S+),\n +(\S+),\n\]", r"= [\1, \2]", text)  # Pairs on one line.
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a TOML file for ``sonarlab run --recipe``."""
@@ -267,13 +274,15 @@ class Recipe(_Section):
         channel, frequencies = channel_index(survey, self.frequency), survey["frequency"].values
         frequency = float(frequencies[channel])
         is_alone = np.isclose(frequencies, frequency, rtol=0.005).sum() == 1
-        changes: dict[str, Any] = {"frequency": frequency if is_alone else str(survey["channel"].values[channel])}
+        changes: dict[str, Any] = {
+            "frequency": frequency if is_alone else str(survey["channel"].values[channel])
+        }
         if self.frequency is None:
             said.append(f"Finding the seabed and schools on {survey['channel'].values[channel]}.")
         speed, cells = self.speed, self.integration.model_dump()
         if speed is None and not is_moving(survey):
             speed = NOMINAL_SPEED
-            said.append(f"GPS shows no movement, so lengths use a nominal speed of {speed} m/s.")
+            said.append(f"No movement is recorded, so lengths use a nominal speed of {speed} m/s.")
         if not (cells["metres"] or cells["seconds"] or cells["pings"]):
             if speed == self.speed:
                 cells["metres"] = 500.0
@@ -299,8 +308,12 @@ class Recipe(_Section):
         """Find the seabed on a channel, by default the recipe's; all NaN if that is turned off."""
         if not self.seabed.enabled:
             nothing = xr.full_like(survey["ping_time"], np.nan, float)
-            return xr.Dataset(dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing))
-        return echogram.find_seabed(survey, frequency=frequency or self.frequency, **self.seabed.arguments())
+            return xr.Dataset(
+                dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
+            )
+        return echogram.find_seabed(
+            survey, frequency=frequency or self.frequency, **self.seabed.arguments()
+        )
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
         """Limit a cleaned survey to the water between the ring-down and the seabed of the raw one."""
@@ -339,5 +352,9 @@ class Recipe(_Section):
         water = recipe.limit(recipe.clean(survey), survey, seabed)
         interval: Any = grid.metres or pd.Timedelta(seconds=grid.seconds or 0)
         interval = echogram.PingCount(grid.pings) if grid.pings else interval
-        cells = echogram.integrate(recipe.thresholded(water), interval=interval, layer=grid.layer or 0, speed=recipe.speed)
-        return Analysis(seabed, water, recipe.find_schools(water) if recipe.schools.enabled else None, cells)
+        cells = echogram.integrate(
+            recipe.thresholded(water), interval=interval, layer=grid.layer or 0, speed=recipe.speed
+        )
+        return Analysis(
+            seabed, water, recipe.find_schools(water) if recipe.schools.enabled else None, cells
+        )

@@ -136,7 +136,9 @@ def morphology(
     ends = np.searchsorted(cut.outline, np.arange(outlines.size + 1))
     first, last = cut.ping[ends[:-1]], cut.ping[ends[1:] - 1]
     times, metres = track.time_edges.ravel(), track.distance_edges.ravel()
-    flat = shapely.transform(outlines, lambda xy: np.c_[np.interp(xy[:, 0], times, metres), xy[:, 1]])
+    flat = shapely.transform(
+        outlines, lambda xy: np.c_[np.interp(xy[:, 0], times, metres), xy[:, 1]]
+    )
     left, top, right, bottom = shapely.bounds(flat).T
     length, thickness = right - left, bottom - top
     area, perimeter = shapely.area(flat), shapely.length(flat)
@@ -166,7 +168,9 @@ def morphology(
             "compactness": perimeter**2 / (4 * np.pi * area),
             "elongation": length / thickness,
             "rectangularity": length * thickness / area,
-            "fractal_dimension": np.where(area != 1, 2 * np.log(perimeter / 4) / np.log(area), np.nan),
+            "fractal_dimension": np.where(
+                area != 1, 2 * np.log(perimeter / 4) / np.log(area), np.nan
+            ),
             "beam_width": pings["beam_width"][middle],
             "pulse_height": (pings["sound_speed"] * pings["pulse_duration"])[middle] / 2,
         }

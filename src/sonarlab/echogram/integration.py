@@ -106,7 +106,9 @@ def _cells(sums: np.ndarray, pings: np.ndarray) -> np.ndarray:
 def depth_extent(survey: xr.Dataset) -> tuple[float, float]:
     """Give depths in metres that no sample lies above or below, from metadata alone."""
     start, spacing = range_axis(survey)
-    ranges = np.array([max(start - spacing / 2, 0), start + (survey.sizes["range"] - 0.5) * spacing])
+    ranges = np.array(
+        [max(start - spacing / 2, 0), start + (survey.sizes["range"] - 0.5) * spacing]
+    )
     geometry = [survey[name].variable for name in ("transducer_depth", "depth_per_range")]
     limits = dask.compute(*[(each.min(), each.max()) for each in geometry], scheduler="threads")
     depths, slopes = np.array(limits, float)

@@ -42,7 +42,9 @@ def _near(line: np.ndarray, near: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _far(line: np.ndarray, time: np.ndarray, far: np.ndarray, sv: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def _far(
+    line: np.ndarray, time: np.ndarray, far: np.ndarray, sv: np.ndarray, ranges: np.ndarray
+) -> np.ndarray:
     """Give each ping's far limit, and whether its seabed was lost."""
     before, after = _adjoining(line)
     out = np.zeros((far.size, 2))
@@ -83,7 +85,9 @@ def _line(survey: xr.Dataset, line: Any, name: str) -> xr.DataArray:
 def _narrowed(old: xr.DataArray, new: xr.DataArray, narrower: np.ufunc) -> xr.DataArray:
     """Apply a limit that is the same in every ping, without spelling out a constant one."""
     first = old.isel(ping_time=0, drop=True).variable
-    is_constant = isinstance(old.data, np.ndarray) and not old.data.strides[old.dims.index("ping_time")]
+    is_constant = (
+        isinstance(old.data, np.ndarray) and not old.data.strides[old.dims.index("ping_time")]
+    )
     if not is_constant:
         return xr.DataArray(narrower(old.variable, new.variable))
     value = narrower(first, new.variable)
@@ -134,12 +138,21 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
             inputs += pings_of(survey, "far_range")
             inputs += pings_of(survey, "Sv", channel=channel_index(survey))
             function = partial(_far, ranges=survey["range"].values.astype(float))
-            both = map_pings(function, survey, *inputs, name="far", trailing={"field": 2}, dtype=float)
-            new["far_range"], lost = (xr.DataArray(a, dims=both.dims[:-1]) for a in fields(both.data))
-            inputs, shape = [*pings_of(survey, "Sv"), Pings(lost, dtype=bool)], {"range": survey.sizes["range"]}
+            both = map_pings(
+                function, survey, *inputs, name="far", trailing={"field": 2}, dtype=float
+            )
+            new["far_range"], lost = (
+                xr.DataArray(a, dims=both.dims[:-1]) for a in fields(both.data)
+            )
+            inputs, shape = (
+                [*pings_of(survey, "Sv"), Pings(lost, dtype=bool)],
+                {"range": survey.sizes["range"]},
+            )
             new["Sv"] = map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
         else:
             new["far_range"] = _narrowed(survey["far_range"], line, np.fmin)
     given = {"near": near, "far": far}
-    settings = {name: "line" if np.ndim(v) else float(v) for name, v in given.items() if v is not None}
+    settings = {
+        name: "line" if np.ndim(v) else float(v) for name, v in given.items() if v is not None
+    }
     return with_step(survey, "limit", settings, **new)

@@ -138,7 +138,9 @@ def keep(survey: xr.Dataset, where: xr.DataArray) -> xr.Dataset:
     try:
         xr.align(survey, where, join="exact", copy=False)
     except ValueError:
-        raise InputError("The mask has other pings or samples than the survey. Make it again.") from None
+        raise InputError(
+            "The mask has other pings or samples than the survey. Make it again."
+        ) from None
     sizes = {dim: survey.sizes[dim] for dim in DIMS if dim != "channel" or dim in where.dims}
     wanted = Pings(xr.DataArray(where.variable.set_dims(sizes)), dtype=bool)
     shape = {"range": survey.sizes["range"]}

@@ -58,7 +58,9 @@ def _metrics(sums: np.ndarray, pings: np.ndarray) -> np.ndarray:
     density, centre = echo / good, first / echo
     area = density**2 / (square / good) * water / pings
     levels = to_decibels(density * water / pings), to_decibels(density)
-    return np.stack([*levels, centre, second / echo - centre**2, occupied / good, area, 1 / area], 1)
+    return np.stack(
+        [*levels, centre, second / echo - centre**2, occupied / good, area, 1 / area], 1
+    )
 
 
 def echometrics(

@@ -439,4 +439,6 @@ def remove_background_noise(
     function = partial(_background, ranges=ranges, pings=pings, **limits)
     sv = _filtered(function, survey, Pings(cells, dtype=np.float32).with_halo(pings // 2), stated)
     settings = {"pings": pings, "height": height, "snr": snr, "max_noise": max_noise}
-    return with_step(survey, "remove_background_noise", settings | {"absorption": absorption}, Sv=sv)
+    return with_step(
+        survey, "remove_background_noise", settings | {"absorption": absorption}, Sv=sv
+    )

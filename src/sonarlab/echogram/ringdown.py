@@ -39,12 +39,14 @@ def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
                 envelope[c] = max(envelope[c], total[i] / known[i] if known[i] else -np.inf)
         c = max(0, int((_NEAREST - start) / step))
         while c < count and start + c * step < _FURTHEST and envelope[c] > _QUIET:
-            lowest = envelope[c]
-            for level in envelope[c : c + ahead + 1]:
+            highest = lowest = envelope[c]
+            fall = 0.0
+            for i, level in enumerate(envelope[c : c + ahead + 1]):
                 if level > lowest + 2 * _FALL or level == -np.inf:  # The seabed, or a school.
                     break
-                lowest = min(lowest, level)
-            if envelope[c] - lowest < _FALL:
+                highest = max(highest, level) if i <= metre else highest  # Ringing has nulls.
+                lowest, fall = min(lowest, level), max(fall, highest - level)
+            if fall < _FALL:
                 break
             c += 1
         ends[p] = max(start + c * step, _NEAREST)
@@ -76,7 +78,10 @@ def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
     survey = check(survey)
     size, (start, spacing) = samples_in(survey, 0.25), range_axis(survey)
     samples = max(1, int(np.searchsorted(survey["range"].values, _FURTHEST + _AHEAD)))
-    function, shape = partial(_near_profile, samples=samples, size=size), {"cell": -(-samples // size)}
+    function, shape = (
+        partial(_near_profile, samples=samples, size=size),
+        {"cell": -(-samples // size)},
+    )
     profiles = map_pings(function, survey, *pings_of(survey, "Sv"), name="near", trailing=shape)
     end = partial(_end, start=start - spacing / 2, step=size * spacing)
     steady = Pings(profiles, dtype=np.float32).with_halo(_PINGS)

@@ -81,7 +81,9 @@ def _detect(
     pings = dict(zip(_PER_PING, per_ping, strict=True))
     track, (start, spacing), slope = _track(*stretch), axis, pings["depth_per_range"]
     # Rows are of depth, so that heave does not break a school up.
-    level = np.nan_to_num((pings["transducer_depth"] - pings["transducer_depth"][0]) / slope / spacing)
+    level = np.nan_to_num(
+        (pings["transducer_depth"] - pings["transducer_depth"][0]) / slope / spacing
+    )
     shift = np.floor(level + 0.5 + EDGE_BIAS).clip(-_LARGEST_HEAVE, _LARGEST_HEAVE).astype(np.int64)
     origin = pings["transducer_depth"][0] + slope * spacing * shift.min()
     shift -= shift.min()
@@ -91,7 +93,11 @@ def _detect(
     time = milliseconds(track.time)
     for other in taken:
         runs = sample_runs(
-            spans(other[0].outlines, time), pings["transducer_depth"], slope, axis, states[0].shape[1]
+            spans(other[0].outlines, time),
+            pings["transducer_depth"],
+            slope,
+            axis,
+            states[0].shape[1],
         )
         runs[:, 2:] += shift[runs[:, 1], None]
         paint(runs, image, EMPTY)
@@ -207,13 +213,18 @@ def find_schools(
     (True, True)
     """
     survey = check(survey)
-    main, sizes = channel_index(survey, frequency), _sizes(candidate=candidate, link=link, school=school)
+    main, sizes = (
+        channel_index(survey, frequency),
+        _sizes(candidate=candidate, link=link, school=school),
+    )
     if not (max_pings >= 1 and np.isfinite(threshold)):
         raise InputError("max_pings must be at least 1, and threshold a number of dB.")
     time, axis, labels = survey["ping_time"].values, range_axis(survey), channel_labels(survey)
     along, breaks = _along_track(survey, speed), pauses(time)
 
-    classify = partial(_states, ranges=survey["range"].values.astype(float), threshold=float(threshold))
+    classify = partial(
+        _states, ranges=survey["range"].values.astype(float), threshold=float(threshold)
+    )
     inputs = pings_of(survey, "Sv", "near_range", "far_range", channel=main)
     shape = {"range": survey.sizes["range"]}
     image = map_pings(classify, survey, *inputs, name="threshold", trailing=shape, dtype=np.uint8)
@@ -257,7 +268,10 @@ def find_schools(
 
     def make_table(index: Index) -> Call:
         windows = [
-            List(block_of(found, index), List(*(block_of(each, (c, *index)) for c in range(len(labels)))))
+            List(
+                block_of(found, index),
+                List(*(block_of(each, (c, *index)) for c in range(len(labels)))),
+            )
             for found, each in ([inner, seams] if index[0] < tiles - 1 else [inner])
         ]
         return (_table, List(*windows), labels, main, threshold)

@@ -88,7 +88,9 @@ def _judge(
 
 
 @kernel
-def _follow(found: np.ndarray, time: np.ndarray, depth: np.ndarray, slope: np.ndarray) -> np.ndarray:
+def _follow(
+    found: np.ndarray, time: np.ndarray, depth: np.ndarray, slope: np.ndarray
+) -> np.ndarray:
     """Give each ping's range, depth and confidence."""
     links = np.full((2, len(found) * MOST), _OPEN_WATER)
     misfits = np.zeros(len(found) * MOST)

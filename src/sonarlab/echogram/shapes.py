@@ -26,7 +26,7 @@ class Sizes(NamedTuple):
 
 @kernel
 def _echo_near(ping: np.ndarray, row: int, way: int, rows: int) -> bool:
-    for j in range(row, min(max(row + way * (rows + 1), -1), ping.size), way):  # noqa: SIM110
+    for j in range(row, min(max(row + way * (rows + 1), -1), ping.size), way):
         if ping[j] == ECHO:
             return True
     return False
@@ -95,7 +95,11 @@ def _runs(image: np.ndarray, value: int) -> np.ndarray:
             inside = ping[j] == wanted
         changes[found] = rows
         for r in range(counts[p]):
-            runs[at + r, 1], runs[at + r, 2], runs[at + r, 3] = p, changes[2 * r], changes[2 * r + 1]
+            runs[at + r, 1], runs[at + r, 2], runs[at + r, 3] = (
+                p,
+                changes[2 * r],
+                changes[2 * r + 1],
+            )
         at += counts[p]
     return runs
 
@@ -181,7 +185,9 @@ def _large(runs: np.ndarray, edges: np.ndarray, step: float, least: tuple[float,
     return large
 
 
-def _filled(runs: np.ndarray, image: np.ndarray, leg: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _filled(
+    runs: np.ndarray, image: np.ndarray, leg: np.ndarray, centres: np.ndarray
+) -> np.ndarray:
     """Fill the holes of schools, leaving them in `image`. What lay in a hole joins the school."""
     image[:] = EMPTY
     paint(runs, image, ECHO)

@@ -75,7 +75,9 @@ def _track(recordings: Sequence[Recording], time: np.ndarray) -> tuple[dict[str,
     return {"latitude": latitude, "longitude": longitude}, repairs
 
 
-def _drop_passive(channels: list[tuple[str, float]], numbers: np.ndarray, passive: np.ndarray) -> Any:
+def _drop_passive(
+    channels: list[tuple[str, float]], numbers: np.ndarray, passive: np.ndarray
+) -> Any:
     """Make no data of passive pings among active ones, as they would pass for empty water."""
     repairs = []
     for (name, _), own in zip(channels, numbers, strict=True):
@@ -85,7 +87,9 @@ def _drop_passive(channels: list[tuple[str, float]], numbers: np.ndarray, passiv
         if listened.sum() == own.size - missed:
             repairs.append(f"{name} is passive: it holds only noise")
         elif listened.any():
-            repairs.append(f"{name} was passive in {count(listened.sum(), 'ping')}, left as no data")
+            repairs.append(
+                f"{name} was passive in {count(listened.sum(), 'ping')}, left as no data"
+            )
             own[listened] = -1
     return repairs
 

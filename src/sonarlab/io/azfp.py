@@ -67,7 +67,9 @@ def _find_xml(file: File) -> File:
     """Find the XML file beside a recording, or above it: of several, the last before it."""
     folder, _, name = file.path.rpartition("/")
     for place in (folder, folder.rpartition("/")[0]):
-        paths = sorted(p for p in file.fs.ls(place or "/", detail=False) if p.lower().endswith(".xml"))
+        paths = sorted(
+            p for p in file.fs.ls(place or "/", detail=False) if p.lower().endswith(".xml")
+        )
         found = [File.at(file.fs, path) for path in paths]
         found = [xml for xml in found if b"<NumFreq" in xml.read(0, 20_000).tobytes()]
         if len(found) == 1:

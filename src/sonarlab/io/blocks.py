@@ -40,7 +40,9 @@ class Block:
         sv = np.empty((file.size, self.axis.size), np.float32)
         for number in numbers:
             own = file == number
-            sv[own] = np.nan if number < 0 else regrid(self.readers[number](records[own]), self.axis)
+            sv[own] = (
+                np.nan if number < 0 else regrid(self.readers[number](records[own]), self.axis)
+            )
         return sv
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:

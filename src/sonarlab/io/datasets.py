@@ -34,7 +34,9 @@ def _standard(data: xr.Dataset, name: str) -> xr.Dataset:
     if "frequency" in data["Sv"].dims:
         data = data.drop_indexes("frequency", errors="ignore").rename_dims(frequency="channel")
     if "channel" not in data["Sv"].dims:
-        names = [str(data["channel"].item())] if "channel" in data and data["channel"].size == 1 else []
+        names = (
+            [str(data["channel"].item())] if "channel" in data and data["channel"].size == 1 else []
+        )
         data = data.drop_vars("channel", errors="ignore")
         data = data.assign(Sv=data["Sv"].expand_dims("channel"))
         data = data.assign_coords(channel=names) if names else data
@@ -59,7 +61,9 @@ def _standard(data: xr.Dataset, name: str) -> xr.Dataset:
 def _channels(data: xr.Dataset) -> list[tuple[str, float]]:
     places: list[Any] = [data.variables, data.attrs, data["Sv"].attrs]
     stated = [p[n] for p in places for n in ("frequency_nominal", "frequency") if n in p]
-    values = _load(stated[0]) if stated and isinstance(stated[0], xr.Variable) else [*stated, np.nan][0]
+    values = (
+        _load(stated[0]) if stated and isinstance(stated[0], xr.Variable) else [*stated, np.nan][0]
+    )
     frequencies = np.broadcast_to(np.asarray(values, float), data.sizes["channel"]).tolist()
     if "channel" in data.coords:
         return list(zip(map(str, data["channel"].values), frequencies, strict=True))
@@ -187,7 +191,11 @@ def open_dataset(
 
     settings = settings_table(ping.size, **{n: each(v) for n, v in (columns | own).items()})
     _, first, number = np.unique(settings.view(f"V{settings.itemsize}"), True, True)
-    stamps = {"time": nanoseconds(time)[ping], "position": ping, "depth": np.nan_to_num(each(depth))}
+    stamps = {
+        "time": nanoseconds(time)[ping],
+        "position": ping,
+        "depth": np.nan_to_num(each(depth)),
+    }
     untimed = int(np.isnat(time).sum())
     return Recording(
         name,
@@ -197,8 +205,7 @@ def open_dataset(
         table(RECORD, ping.size, setting=number, **stamps),
         _Reader(sv, settings[first]),
         _fixes(data),
-        notes(data)
-        + [f"dropped {count(untimed, 'ping')} with no time"] * (untimed > 0),
+        notes(data) + [f"dropped {count(untimed, 'ping')} with no time"] * (untimed > 0),
         history=notes(data, "history") if "near_range" in data else [],
     )
 
@@ -234,6 +241,8 @@ def to_echopype(survey: xr.Dataset) -> xr.Dataset:
     data = data.rename_vars({old: new for old, new in names.items() if old in data})
     cubes = {"Sv": sv.where(inside), "echo_range": ranges, "depth": depth}
     dims = (*DIMS[:2], _SAMPLE)
-    data = data.assign({name: (dims, cube.transpose(*DIMS).data, {"units": "m"}) for name, cube in cubes.items()})
+    data = data.assign(
+        {name: (dims, cube.transpose(*DIMS).data, {"units": "m"}) for name, cube in cubes.items()}
+    )
     data["Sv"].attrs = {**survey["Sv"].attrs, "units": "dB"}
     return data.assign_coords({_SAMPLE: np.arange(sv.shape[2])})

@@ -141,7 +141,9 @@ def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -
     if not isinstance(line, xr.DataArray) or line.dims != ("ping_time",):
         raise InputError("A line is a DataArray of depths on ping_time, like seabed.seabed_depth.")
     time, depth = line["ping_time"].values, line.values
-    status = line["status"].values if "status" in line.coords else np.where(np.isnan(depth), _BAD, _GOOD)
+    status = (
+        line["status"].values if "status" in line.coords else np.where(np.isnan(depth), _BAD, _GOOD)
+    )
     depth = np.where(np.isnan(depth), _NO_DEPTH, depth)
     with atomic(path, overwrite=overwrite) as draft, draft.open("w", newline="\r\n") as file:
         file.write(f"EVBD 3 {_PROGRAM}\n{time.size}\n")
@@ -162,7 +164,16 @@ def _read_region(file: _Lines) -> tuple[Any, ...]:
     ring = np.c_[milliseconds(_to_times(date, clock)), depth]
     outline = as_outline(shapely.Polygon(ring) if len(ring) > 2 else shapely.Polygon())
     name = file.line().strip() if file.number < len(file.lines) else ""
-    return int(head[2]), name, label, REGION_TYPES[int(kind)], int(head[4]), notes, settings, outline
+    return (
+        int(head[2]),
+        name,
+        label,
+        REGION_TYPES[int(kind)],
+        int(head[4]),
+        notes,
+        settings,
+        outline,
+    )
 
 
 def read_regions(path: PathLike) -> pd.DataFrame:
@@ -194,7 +205,9 @@ def read_regions(path: PathLike) -> pd.DataFrame:
         raise error if isinstance(error, InputError) else file.error(error) from None
     if any(line.strip() for line in file.lines[file.number :]):
         raise file.error(f"more follows the {len(rows)} regions that it counts")
-    types = dict.fromkeys(["region_id", "name", "label", "region_type", "creation_type", "notes", "settings"], "str")
+    types = dict.fromkeys(
+        ["region_id", "name", "label", "region_type", "creation_type", "notes", "settings"], "str"
+    )
     types |= {"region_id": "int64", "creation_type": "int64"}
     table = pd.DataFrame([row[:-1] for row in rows], columns=list(types)).astype(types)
     return table.assign(outline=from_shapely([row[-1] for row in rows]))

@@ -45,7 +45,9 @@ def _rows(cells: xr.Dataset) -> pd.DataFrame:
     cells = cells.transpose("channel", "interval", "layer").compute()
     interval, channel, layer = np.nonzero(cells["thickness"].values.transpose(1, 0, 2) > 0)
     own = {str(name): cells[name].values[channel, interval, layer] for name in cells.data_vars}
-    each = {str(n): cells[n].values[interval] for n in cells.coords if cells[n].dims == ("interval",)}
+    each = {
+        str(n): cells[n].values[interval] for n in cells.coords if cells[n].dims == ("interval",)
+    }
     samples = own["thickness"] * each["pings"] / cells.attrs["sample_spacing"]
     columns = {"Frequency": cells["frequency"].values[channel] / 1e3}
     if pd.Index(cells["frequency"].values).has_duplicates:
@@ -96,4 +98,6 @@ def write_cells(cells: xr.Dataset, path: PathLike, *, overwrite: bool = False) -
     with atomic(path, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as file:
         for at in range(0, cells.sizes["interval"], _INTERVALS):
             rows = _rows(cells.isel(interval=slice(at, at + _INTERVALS)))
-            rows.to_csv(file, index=False, header=at == 0, float_format="%.10g", lineterminator="\n")
+            rows.to_csv(
+                file, index=False, header=at == 0, float_format="%.10g", lineterminator="\n"
+            )

@@ -10,7 +10,9 @@ from .recording import count
 
 
 def _span(variable: xr.DataArray, scale: float = 1) -> str:
-    ends = (float(end.compute(scheduler="threads")) * scale for end in (variable.min(), variable.max()))
+    ends = (
+        float(end.compute(scheduler="threads")) * scale for end in (variable.min(), variable.max())
+    )
     return " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
 
 
@@ -18,7 +20,10 @@ def _channel(channel: xr.Dataset) -> str:
     frequency = float(channel["frequency"])
     facts = [f"{frequency / 1e3:g} kHz" if frequency == frequency else "frequency not stated"]
     facts.append(f"to {_span(channel['far_range'])} m")
-    for name, text, scale in [("pulse_duration", "pulse {} ms", 1e3), ("absorption", "absorption {} dB/km", 1e3)]:
+    for name, text, scale in [
+        ("pulse_duration", "pulse {} ms", 1e3),
+        ("absorption", "absorption {} dB/km", 1e3),
+    ]:
         if name in channel and channel[name].notnull().any():
             facts.append(text.format(_span(channel[name], scale)))
     return f"{channel['channel'].item()}: {', '.join(facts)}"
@@ -33,7 +38,9 @@ def _track(survey: xr.Dataset) -> str:
     known = np.flatnonzero(np.isfinite(latitude + longitude))
     if not known.size:
         return "no GPS"
-    gaps = f"; {count(latitude.size - known.size, 'ping')} with no position" * (known.size < latitude.size)
+    gaps = f"; {count(latitude.size - known.size, 'ping')} with no position" * (
+        known.size < latitude.size
+    )
     if not is_moving(survey):
         middle = mean_positions(latitude, longitude, np.array([0, latitude.size]))[0]
         return f"no movement, at {_place(*middle)}{gaps}"
@@ -66,7 +73,9 @@ def describe(survey: xr.Dataset) -> dict[str, list[str]]:
         times += f", with {count(breaks, 'pause')}"
     way = "up" if survey["depth_per_range"].max() < 0 else "down"
     facts = {
-        "Files": sources if len(sources) <= 5 else [f"{len(sources):,} files", sources[0], "...", sources[-1]],
+        "Files": sources
+        if len(sources) <= 5
+        else [f"{len(sources):,} files", sources[0], "...", sources[-1]],
         "Instrument": notes(survey, "instrument"),
         "Channels": [_channel(survey.isel(channel=c)) for c in range(survey.sizes["channel"])],
         "Times": [times],

@@ -57,7 +57,9 @@ class _Opener:
             self.refuse_calibration(name)
             recording = open_dataset(data, name, self.transducer_depth, self.upward)
         settings = recording.settings
-        if not ((settings["spacing"] > 0) & (settings["spacing"] * settings["count"] < _DEEPEST)).all():
+        if not (
+            (settings["spacing"] > 0) & (settings["spacing"] * settings["count"] < _DEEPEST)
+        ).all():
             raise InputError(
                 f"{recording.name} has pings whose range is not between 0 and {_DEEPEST:,.0f} m. "
                 "Its settings are damaged or not in metres; correct it, or leave it out."
@@ -71,6 +73,14 @@ class _Opener:
                 "applied to it. Leave those out, or open the raw files."
             )
 
+    def refuse_unused_absorption(self, recordings: Sequence[Recording]) -> None:
+        known = sorted({frequency for each in recordings for _, frequency in each.channels})
+        for given in self.environment.absorption:
+            if not np.isclose(known, given, rtol=0.005).any():
+                raise InputError(
+                    f"An absorption is given at {given:.0f} Hz, but the channels are at {known}."
+                )
+
     def assumptions(self, recordings: Sequence[Recording]) -> list[str]:
         notes = []
         if any(recording.instrument == "AZFP" for recording in recordings):
@@ -82,7 +92,9 @@ class _Opener:
                     "for a mooring, set upward and transducer_depth"
                 )
         if self.calibration and self.calibration.ignored:
-            notes.append(f"{self.calibration.name}: not applied: {', '.join(self.calibration.ignored)}")
+            notes.append(
+                f"{self.calibration.name}: not applied: {', '.join(self.calibration.ignored)}"
+            )
         return notes
 
 
@@ -98,7 +110,11 @@ def _as_dataset(file: File, head: bytes) -> xr.Dataset:
         if file.is_zarr:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 return xr.open_zarr(file.fs.get_mapper(file.path), chunks=None)
-        local = file.path if file.is_local else fsspec.filesystem("simplecache", fs=file.fs).open(file.path).name
+        local = (
+            file.path
+            if file.is_local
+            else fsspec.filesystem("simplecache", fs=file.fs).open(file.path).name
+        )
         return xr.open_dataset(local, engine="netcdf4", cache=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{file} is damaged or half-written ({error}). Make it again.") from error
@@ -127,7 +143,9 @@ def _open_all(items: list[File | xr.Dataset], opener: _Opener) -> tuple[list[Rec
         except _OptionError:
             raise
         except (InputError, OSError) as error:
-            failures.append(error if isinstance(error, InputError) else InputError(f"{item}: {error}"))
+            failures.append(
+                error if isinstance(error, InputError) else InputError(f"{item}: {error}")
+            )
     if not recordings:
         raise failures[0]
     left_out = [f"left out a file: {' '.join(str(error).split())}" for error in failures]
@@ -184,7 +202,9 @@ def open_survey(
     [38000.0, 120000.0, 200000.0]
     """
     if upward and transducer_depth is None:
-        raise InputError("upward needs transducer_depth too: the metres from surface to transducer.")
+        raise InputError(
+            "upward needs transducer_depth too: the metres from surface to transducer."
+        )
     if not (abs(tilt) < 89 and abs(transducer_depth or 0) < _DEEPEST):
         raise InputError("tilt must be under 89 degrees, and transducer_depth a depth in metres.")
     ecs = None if calibration is None else read_ecs(calibration)
@@ -198,6 +218,7 @@ def open_survey(
         if same_axis and transducer_depth is None and slope is None:
             return stored
     recordings, left_out = _open_all(items, opener)
+    opener.refuse_unused_absorption(recordings)
     survey = assemble(
         recordings,
         common_axis(np.concatenate([recording.settings for recording in recordings]), spacing),

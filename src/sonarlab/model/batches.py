@@ -27,7 +27,9 @@ def compute_blocks(wanted: Sequence[tuple[da.Array, Index]]) -> list[Any]:
     return list(get_scheduler(cls=da.Array)(tasks, keys))
 
 
-def blocks_along(array: da.Array, axis: int, blocks: Sequence[int]) -> Iterator[tuple[da.Array, Index]]:
+def blocks_along(
+    array: da.Array, axis: int, blocks: Sequence[int]
+) -> Iterator[tuple[da.Array, Index]]:
     """List all the blocks of an array that lie at some positions along one axis."""
     axes = [blocks if dim == axis else range(size) for dim, size in enumerate(array.numblocks)]
     return ((array, index) for index in itertools.product(*axes))
@@ -47,12 +49,16 @@ def compute_together(
     bounds = {a.name: [np.cumsum([0, *sizes]) for sizes in a.chunks] for a, _, _ in arrays}
     results = {array.name: np.empty(array.shape, array.dtype) for array, _, _ in arrays}
     starts = [bounds[array.name][axis][:-1] for array, axis, _ in arrays]
-    starts = [at if rows is None else rows[at] for at, (_, _, rows) in zip(starts, arrays, strict=True)]
+    starts = [
+        at if rows is None else rows[at] for at, (_, _, rows) in zip(starts, arrays, strict=True)
+    ]
     for start in range(0, pings, batch):
         wanted = [
             block
             for (array, axis, _), at in zip(arrays, starts, strict=True)
-            for block in blocks_along(array, axis, range(*np.searchsorted(at, [start, start + batch])))
+            for block in blocks_along(
+                array, axis, range(*np.searchsorted(at, [start, start + batch]))
+            )
         ]
         for (array, index), block in zip(wanted, compute_blocks(wanted), strict=True):
             edges = zip(bounds[array.name], index, strict=True)

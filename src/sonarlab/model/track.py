@@ -15,7 +15,7 @@ NOMINAL_SPEED = 0.51
 
 _FASTEST = 50.0  # m/s: a fix that could only be reached faster is false.
 _SLOWEST = 0.25  # m/s: anything slower is a mooring's swing or the receiver's wander.
-_REACH = 600 * SECOND  # A ping further than this from every fix has no position.
+_REACH = 600 * SECOND  # A ping further from every fix has no position, unless fixes are rarer.
 _RADIUS, _ECCENTRICITY2 = 6378137.0, 6.69437999014e-3  # WGS 84
 
 
@@ -73,6 +73,7 @@ def positions_at(
     nearest = np.minimum(
         np.abs(fix_time[following] - time), np.abs(fix_time[(following - 1).clip(0)] - time)
     )
+    reach = max(_REACH, np.median(np.diff(fix_time))) if fix_time.size > 1 else _REACH
     at, known = (time - fix_time[0]) / SECOND, (fix_time - fix_time[0]) / SECOND
 
     def interpolate(values: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ def positions_at(
         for end, other, low, high in [(0, inner, -30, 0), (-1, -1 - inner, 0, 30)][: 2 * inner]:
             rate = (values[end] - values[other]) / (known[end] - known[other])
             result += rate * np.clip(at - known[end], low, high)
-        return np.where(nearest <= _REACH, result, np.nan)
+        return np.where(nearest <= reach, result, np.nan)
 
     return interpolate(latitude), wrap(interpolate(np.unwrap(longitude, period=360)))
 
@@ -162,7 +163,11 @@ def _mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndar
         north = east = count = 0.0
         origin = np.nan
         for p in range(bounds[i], bounds[i + 1]):
-            if abs(latitude[p]) <= 90 and abs(longitude[p]) <= 360 and (latitude[p] or longitude[p]):
+            if (
+                abs(latitude[p]) <= 90
+                and abs(longitude[p]) <= 360
+                and (latitude[p] or longitude[p])
+            ):
                 origin = longitude[p] if count == 0 else origin
                 away = longitude[p] - origin
                 north, east = north + latitude[p], east + away - 360 * np.rint(away / 360)

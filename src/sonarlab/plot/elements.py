@@ -21,9 +21,7 @@ SV = hv.Dimension("Sv", label="Sv (dB re 1/m)")
 LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
 _NO_DATA = "#c8c8c8"
 _EMPTY = -999.0  # Bokeh would draw -inf as no data.
-_EK500 = (
-    "#9f9f9f #5f5f5f #0000ff #00007f #00bf00 #007f00 #ffff00 #ff7f00 #ff00bf #ff0000 #a6533c #783c28"
-)
+_EK500 = "#9f9f9f #5f5f5f #0000ff #00007f #00bf00 #007f00 #ffff00 #ff7f00 #ff00bf #ff0000 #a6533c #783c28"
 
 
 def styled(element: Any, **options: Any) -> Any:
@@ -62,10 +60,15 @@ def image(pixels: xr.DataArray, colours: str, limits: tuple[float, float]) -> hv
     )
 
 
-def line(across: np.ndarray, depth: np.ndarray, breaks: Sequence[int] | np.ndarray = ()) -> hv.Curve:
+def line(
+    across: np.ndarray, depth: np.ndarray, breaks: Sequence[int] | np.ndarray = ()
+) -> hv.Curve:
     """Draw a line of depths, such as the seabed, broken before each of `breaks`."""
     breaks = np.asarray(breaks, int)
-    data = (np.insert(across, breaks, across[breaks]), np.insert(depth.astype(float), breaks, np.nan))
+    data = (
+        np.insert(across, breaks, across[breaks]),
+        np.insert(depth.astype(float), breaks, np.nan),
+    )
     curve = hv.Curve(data, TIME if across.dtype.kind == "M" else PING, DEPTH)
     return styled(curve, color="#ff6d00", line_width=1.5, apply_ranges=False)
 
@@ -80,18 +83,25 @@ def outlines(shapes: Any, to_across: Callable[[np.ndarray], np.ndarray]) -> hv.C
 
 def bars(counts: np.ndarray, threshold: float | None) -> hv.Overlay:
     """Draw the histogram of Sv, with what a threshold leaves in colour."""
-    kept = counts * (HISTOGRAM_EDGES[:-1] >= (-np.inf if threshold is None else threshold))
+    share = 100 * counts / max(counts.max(), 1)  # The axis stays as it is when the view changes.
+    kept = share * (HISTOGRAM_EDGES[:-1] >= (-np.inf if threshold is None else threshold))
+    axes = {"kdims": [SV], "vdims": [hv.Dimension("share", label="Samples (% of mode)")]}
     both = [
-        styled(hv.Histogram((HISTOGRAM_EDGES, each), SV, "Samples"), color=colour, line_color=None, framewise=True)
-        for each, colour in [(counts, _NO_DATA), (kept, "#2a7f8e")]
+        styled(hv.Histogram((HISTOGRAM_EDGES, each), **axes), color=colour, line_color=None)
+        for each, colour in [(share, _NO_DATA), (kept, "#2a7f8e")]
     ]
-    return hv.Overlay(both)
+    return styled(hv.Overlay(both), ylim=(0, 105))
 
 
 def track(longitude: np.ndarray, latitude: np.ndarray, **options: Any) -> hv.Curve:
     """Draw a stretch of track."""
-    axes = hv.Dimension("longitude", label="Longitude (°E)"), hv.Dimension("latitude", label="Latitude (°N)")
-    return styled(hv.Curve((longitude, latitude), *axes), **({"color": MUTED, "line_width": 2} | options))
+    axes = (
+        hv.Dimension("longitude", label="Longitude (°E)"),
+        hv.Dimension("latitude", label="Latitude (°N)"),
+    )
+    return styled(
+        hv.Curve((longitude, latitude), *axes), **({"color": MUTED, "line_width": 2} | options)
+    )
 
 
 def map_frame(longitude: np.ndarray, latitude: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:

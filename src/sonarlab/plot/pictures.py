@@ -73,7 +73,9 @@ def echogram(
     else:
         stand = stand_in(survey, channel, everything)
         data, title = stand.data, f"{title}, {stand.kind} at 1 ping in {stand.pings:,}"
-    drawn = pixels.by_time(data, time_extent(survey), (0.0, max(depth_extent(data)[1], 1)), (1000, 400))
+    drawn = pixels.by_time(
+        data, time_extent(survey), (0.0, max(depth_extent(data)[1], 1)), (1000, 400)
+    )
     layers = [elements.image(drawn, colours, colour_limits)]
     if seabed is not None:
         time = seabed["ping_time"].values
@@ -87,12 +89,16 @@ def thin_track(survey: xr.Dataset) -> pd.DataFrame:
     """Give up to 5,000 positions by time, with longitudes that do not jump at the dateline."""
     pings = np.unique(np.linspace(0, survey.sizes["ping_time"] - 1, 5000).astype(int))
     latitude, longitude = positions(survey, pings)
-    place = pd.DataFrame({"latitude": latitude, "longitude": longitude}, survey["ping_time"].values[pings])
+    place = pd.DataFrame(
+        {"latitude": latitude, "longitude": longitude}, survey["ping_time"].values[pings]
+    )
     place = place.dropna()
     return place.assign(longitude=np.unwrap(place["longitude"], period=360))
 
 
-def track_map(survey: xr.Dataset, cells: xr.Dataset | None = None, *, frequency: float | str | None = None) -> hv.Overlay:
+def track_map(
+    survey: xr.Dataset, cells: xr.Dataset | None = None, *, frequency: float | str | None = None
+) -> hv.Overlay:
     """Draw the track, and the NASC of each interval as the area of a circle.
 
     Parameters
@@ -119,22 +125,44 @@ def track_map(survey: xr.Dataset, cells: xr.Dataset | None = None, *, frequency:
     east, north = place["longitude"].to_numpy(), place["latitude"].to_numpy()
     layers = [elements.track(east, north)]
     if cells is not None:
-        nasc = cells["NASC"].isel(channel=channel_index(cells, frequency)).sum("layer", min_count=1).values
+        nasc = (
+            cells["NASC"]
+            .isel(channel=channel_index(cells, frequency))
+            .sum("layer", min_count=1)
+            .values
+        )
         longitude = east.mean() + (cells["longitude"].values - east.mean() + 180) % 360 - 180
         size = 3 + 27 * np.sqrt(nasc / max(np.nanmax(nasc, initial=0), 1e-9))
         data = np.c_[longitude, cells["latitude"].values, nasc, size]
-        points = hv.Points(data[np.isfinite(data).all(axis=1)], layers[0].dimensions(), [_NASC, "size"])
+        points = hv.Points(
+            data[np.isfinite(data).all(axis=1)], layers[0].dimensions(), [_NASC, "size"]
+        )
         tips = [("NASC", "@NASC{0,0.0}")]
-        layers.append(styled(points, size="size", color=_SERIES[0], alpha=0.45, hover_tooltips=tips))
+        layers.append(
+            styled(points, size="size", color=_SERIES[0], alpha=0.45, hover_tooltips=tips)
+        )
     return styled(hv.Overlay(layers), **elements.map_frame(east, north, (620, 380)))
 
 
 def _by_channel(cells: xr.Dataset, make: Any, **options: Any) -> hv.Overlay:
     layers = []
     for number, label in enumerate(channel_labels(cells)):
-        curve, colour = make(cells.isel(channel=number)).relabel(f"{label} kHz"), _SERIES[number % len(_SERIES)]
-        layers += [styled(curve, color=colour), styled(hv.Scatter(curve), color=colour, size=4, tools=["hover"])]
-    return styled(hv.Overlay(layers), responsive=True, height=300, show_grid=True, legend_position="right", **options)
+        curve, colour = (
+            make(cells.isel(channel=number)).relabel(f"{label} kHz"),
+            _SERIES[number % len(_SERIES)],
+        )
+        layers += [
+            styled(curve, color=colour),
+            styled(hv.Scatter(curve), color=colour, size=4, tools=["hover"]),
+        ]
+    return styled(
+        hv.Overlay(layers),
+        responsive=True,
+        height=300,
+        show_grid=True,
+        legend_position="right",
+        **options,
+    )
 
 
 def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
@@ -148,10 +176,15 @@ def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
     """
     total = cells["NASC"].sum("layer", min_count=1).compute().to_dataset()
     if "start_distance" in cells.coords:
-        across, values = hv.Dimension("distance", label="Distance (km)"), cells["start_distance"].values / 1e3
+        across, values = (
+            hv.Dimension("distance", label="Distance (km)"),
+            cells["start_distance"].values / 1e3,
+        )
     else:
         across, values = elements.TIME, cells["start_time"].values
-    return _by_channel(total, lambda own: hv.Curve((values, own["NASC"].values), across, _NASC), ylim=(0, None))
+    return _by_channel(
+        total, lambda own: hv.Curve((values, own["NASC"].values), across, _NASC), ylim=(0, None)
+    )
 
 
 def nasc_by_depth(cells: xr.Dataset) -> hv.Overlay:
@@ -167,5 +200,8 @@ def nasc_by_depth(cells: xr.Dataset) -> hv.Overlay:
     mean = mean.dropna("layer", how="all").to_dataset(name="NASC")
     middle = (mean["layer"] + mean["layer_bottom"]).values / 2
     return _by_channel(
-        mean, lambda own: hv.Curve((middle, own["NASC"].values), DEPTH, _NASC), invert_axes=True, invert_yaxis=True
+        mean,
+        lambda own: hv.Curve((middle, own["NASC"].values), DEPTH, _NASC),
+        invert_axes=True,
+        invert_yaxis=True,
     )

@@ -43,14 +43,20 @@ def fits(survey: xr.Dataset, pings: slice) -> bool:
     return bool((pings.stop - pings.start) * survey.sizes["range"] <= VIEW_SAMPLES)
 
 
-def _geometry(variable: xr.DataArray, channel: int, pings: np.ndarray, level: int = 0) -> np.ndarray:
+def _geometry(
+    variable: xr.DataArray, channel: int, pings: np.ndarray, level: int = 0
+) -> np.ndarray:
     source = maker_of(variable.data)
     if level and isinstance(source, StoredBlocks):
-        return source.overview(level, channel, slice(pings[0] // FACTOR**level, pings[-1] // FACTOR**level + 1))
+        return source.overview(
+            level, channel, slice(pings[0] // FACTOR**level, pings[-1] // FACTOR**level + 1)
+        )
     return variable.variable.isel(channel=channel, ping_time=pings, missing_dims="ignore").values
 
 
-def _rows(survey: xr.Dataset, channel: int, pings: np.ndarray, sv: np.ndarray, level: int = 0) -> xr.Dataset:
+def _rows(
+    survey: xr.Dataset, channel: int, pings: np.ndarray, sv: np.ndarray, level: int = 0
+) -> xr.Dataset:
     return make_echogram(
         sv[np.newaxis],
         frequency=survey["frequency"].values[[channel]],
@@ -74,7 +80,9 @@ def _overview(survey: xr.Dataset, source: StoredBlocks, channel: int, pings: sli
 def _from_chunks(survey: xr.Dataset, channel: int, pings: slice) -> tuple[np.ndarray, np.ndarray]:
     """Sample the pings of a few chunks: in a processed survey, one ping costs its whole chunk."""
     sv = Pings(survey["Sv"].isel(channel=[channel], ping_time=pings))
-    blocks = np.unique(np.linspace(0, sv.data.numblocks[1] - 1, _SAMPLED_CHUNKS).round().astype(int))
+    blocks = np.unique(
+        np.linspace(0, sv.data.numblocks[1] - 1, _SAMPLED_CHUNKS).round().astype(int)
+    )
     chosen = [np.arange(*sv.bounds[1][b : b + 2]) for b in blocks]
     step = max(1, sum(map(len, chosen)) // _SAMPLED_PINGS)
     rows = compute_blocks([(sv.data, (0, int(block), 0)) for block in blocks])
@@ -95,4 +103,6 @@ def stand_in(survey: xr.Dataset, channel: int, pings: slice) -> Stand:
         chosen, sv = _from_chunks(survey, channel, pings)
     else:
         sv = survey["Sv"].isel(channel=channel, ping_time=chosen).transpose("ping_time", ...).values
-    return Stand("preview", _rows(survey, channel, chosen, sv), (pings.stop - pings.start) // chosen.size)
+    return Stand(
+        "preview", _rows(survey, channel, chosen, sv), (pings.stop - pings.start) // chosen.size
+    )

@@ -21,7 +21,9 @@ def _configuration(survey: xr.Dataset) -> bytes:
     head["survey"], head["sounder"], head["count"] = "Simulated", "ER60", survey.sizes["channel"]
     units = np.zeros(survey.sizes["channel"], dg.TRANSCEIVER)
     units["frequency"] = frequencies = survey["frequency"].values
-    units["name"] = [f"GPT {f / 1e3:3.0f} kHz simulated {i}-1" for i, f in enumerate(frequencies, 1)]
+    units["name"] = [
+        f"GPT {f / 1e3:3.0f} kHz simulated {i}-1" for i, f in enumerate(frequencies, 1)
+    ]
     units["beam_type"], units["gain"], units["equivalent_beam_angle"] = 1, _GAIN, _BEAM
     units["beam_width"], units["angle_sensitivity"] = survey["beam_width"].values[:, None], 21.9
     units["pulse_table"][:, :5], units["gain_table"][:, :5] = _PULSES, _GAIN
@@ -42,7 +44,8 @@ def _position(time: np.datetime64, latitude: float, longitude: float) -> bytes:
 def _pings(channel: xr.Dataset, number: int, angles: bool) -> np.ndarray:
     """Give one channel's datagrams, one for each ping."""
     speed, absorption, pulse, frequency = (
-        float(channel[name]) for name in ("sound_speed", "absorption", "pulse_duration", "frequency")
+        float(channel[name])
+        for name in ("sound_speed", "absorption", "pulse_duration", "frequency")
     )
     spacing, samples = range_axis(channel)[1], channel.sizes["range"]
     ranges = np.maximum(np.arange(samples) - 2, 1) * spacing

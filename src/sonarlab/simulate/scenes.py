@@ -121,9 +121,14 @@ class _Water:
         for number, slot in enumerate(np.arange(count), 1):
             name = str(rng.choice(list(SPECIES)))
             species, ping = SPECIES[name], int((slot + rng.uniform(0.3, 0.7)) * pings / count)
-            length, height = max(rng.normal(*species.length), 30), max(rng.normal(*species.height), 4.5)
+            length, height = (
+                max(rng.normal(*species.length), 30),
+                max(rng.normal(*species.height), 4.5),
+            )
             floor, sv = self.floor[ping], rng.normal(*species.sv)
-            depth = np.clip(rng.normal(*species.depth) * floor, 13 + height / 2, floor - height / 2 - 2)
+            depth = np.clip(
+                rng.normal(*species.depth) * floor, 13 + height / 2, floor - height / 2 - 2
+            )
             reach = int(length / metres_per_ping) + 1
             near = slice(max(ping - reach, 0), min(ping + reach, pings))
             x = (np.arange(near.start, near.stop) - ping)[:, None] * metres_per_ping / (length / 2)
@@ -163,7 +168,9 @@ def _echo(behind: np.ndarray, peak: np.ndarray | float, spread: np.ndarray) -> n
     return to_linear(np.maximum(np.maximum(body, tail), -250)).astype(np.float32)
 
 
-def _boundaries(rng: np.random.Generator, ranges: np.ndarray, floor: np.ndarray, draft: np.ndarray) -> np.ndarray:
+def _boundaries(
+    rng: np.random.Generator, ranges: np.ndarray, floor: np.ndarray, draft: np.ndarray
+) -> np.ndarray:
     """Give the seabed's echo and its second, by way of the surface."""
     floor, hardness = floor[:, None], -9 + 3 * _smooth(rng, floor.shape, [40])[:, None]
     first = _echo(ranges - floor, hardness, floor / 300)

@@ -2,6 +2,7 @@
 
 import html
 import pprint
+from collections.abc import Callable
 from typing import Any
 
 import holoviews as hv
@@ -98,7 +99,9 @@ class Echogram:
             "viewer"
         )
 
-    def zoom(self, *, time: tuple[Any, Any] | None = None, depth: tuple[float, float] | None = None) -> None:
+    def zoom(
+        self, *, time: tuple[Any, Any] | None = None, depth: tuple[float, float] | None = None
+    ) -> None:
         """Show a stretch of time, in UTC, and of depth, in metres."""
         self._set_view(time, depth)
         self._is_moved = True
@@ -107,19 +110,28 @@ class Echogram:
     def _make_controls(self) -> dict[str, Any]:
         view, names = self._recipe.view, self.survey["channel"].values.tolist()
         threshold = self._recipe.integration.threshold
-        channels = [(f"{label} kHz", name) for label, name in zip(channel_labels(self.survey), names, strict=True)]
+        channels = [
+            (f"{label} kHz", name)
+            for label, name in zip(channel_labels(self.survey), names, strict=True)
+        ]
         chosen = names[channel_index(self.survey, view.frequency or self._recipe.frequency)]
         self._recipe = self._recipe.replace(view={"frequency": self._frequency(chosen)})
         slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
         low, high = view.colour_limits
         controls = {
             "frequency": w.Dropdown(options=channels, value=chosen, description="Channel"),
-            "colours": w.Dropdown(options=["perceptual", "EK500"], value=view.colours, description="Colours"),
+            "colours": w.Dropdown(
+                options=["perceptual", "EK500"], value=view.colours, description="Colours"
+            ),
             "cleaned": w.Checkbox(view.cleaned, description="Remove noise", indent=False),
             "seabed": w.Checkbox(view.seabed, description="Seabed", indent=False),
             "schools": w.Checkbox(view.schools, description="Schools", indent=False),
             "colour_limits": w.FloatRangeSlider(
-                value=(low, high), min=min(-110, low), max=max(0, high), description="Colour limits (dB)", **slider
+                value=(low, high),
+                min=min(-110, low),
+                max=max(0, high),
+                description="Colour limits (dB)",
+                **slider,
             ),
             "threshold": w.FloatSlider(
                 _OFF if threshold is None else threshold,
@@ -133,7 +145,9 @@ class Echogram:
         for name, control in controls.items():
             is_slider = name in ("colour_limits", "threshold")
             control.style.description_width = "initial"
-            control.layout = w.Layout(width="400px" if is_slider else "auto", margin="2px 18px 2px 0")
+            control.layout = w.Layout(
+                width="400px" if is_slider else "auto", margin="2px 18px 2px 0"
+            )
             control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
         return controls
 
@@ -163,7 +177,11 @@ class Echogram:
             return f"<b>{frame.note}</b>, as recorded · {pings} · zoom in for every ping, the seabed and NASC"
         if frame.nasc is None or np.isnan(frame.nasc):
             return f"{pings} · no data"
-        water = "from ring-down to seabed" if self._recipe.view.seabed else "with any seabed and ring-down in it"
+        water = (
+            "from ring-down to seabed"
+            if self._recipe.view.seabed
+            else "with any seabed and ring-down in it"
+        )
         cut = "no threshold" if threshold is None else f"threshold {threshold:g} dB"
         return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {cut} · {pings}"
 
@@ -171,14 +189,20 @@ class Echogram:
         self._status.value = "Working…"
         try:
             if name == "threshold":
-                self._recipe = self._recipe.replace(integration={name: None if value == _OFF else value})
+                self._recipe = self._recipe.replace(
+                    integration={name: None if value == _OFF else value}
+                )
             elif name:
-                self._recipe = self._recipe.replace(view={name: self._frequency(value) if name == "frequency" else value})
+                self._recipe = self._recipe.replace(
+                    view={name: self._frequency(value) if name == "frequency" else value}
+                )
             if name not in ("colours", "colour_limits"):
                 self.frame = self._make_frame()
             self._status.value = self._summary()
         except Exception as error:  # A callback's traceback would go to a log that nobody reads.
-            self._status.value = f"<b style='color:#c62828'>{html.escape(str(error) or repr(error))}</b>"
+            self._status.value = (
+                f"<b style='color:#c62828'>{html.escape(str(error) or repr(error))}</b>"
+            )
         self._redraw.event()
 
     def _on_range(self, x_range: Any, y_range: Any) -> None:
@@ -189,12 +213,15 @@ class Echogram:
         if x is None or y is None:
             return
         east, north = self._track["longitude"] - x, self._track["latitude"] - y
-        time = self._track.index.to_numpy()[np.argmin(np.hypot(east * np.cos(np.radians(y)), north))]
+        time = self._track.index.to_numpy()[
+            np.argmin(np.hypot(east * np.cos(np.radians(y)), north))
+        ]
         first, last = time_extent(self.survey)
         half = min(self._times[1] - self._times[0], (last - first) // 4) // 2
         self.zoom(time=(time - half, time + half))
 
     def _move_axes(self, plot: Any, _element: Any) -> None:
+        plot.state.title.text, plot.state.toolbar.logo = self.frame.note, None
         if self._is_moved or "placed" not in plot.state.tags:
             (start, end), (top, bottom) = milliseconds(np.array(self._times)), self._depths
             plot.state.x_range.update(start=start, end=end)
@@ -202,19 +229,25 @@ class Echogram:
             if "placed" not in plot.state.tags:
                 whole = milliseconds(np.array(time_extent(self.survey)))
                 plot.state.x_range.update(reset_start=whole[0], reset_end=whole[1])
-                plot.state.y_range.update(reset_start=max(depth_extent(self.survey)[1], 1), reset_end=0)
+                plot.state.y_range.update(
+                    reset_start=max(depth_extent(self.survey)[1], 1), reset_end=0
+                )
             plot.state.tags, self._is_moved = ["placed"], False
 
-    def _draw_echogram(self, counter: int) -> hv.Overlay:
-        view, frame = self._recipe.view, self.frame
-        layers = [
-            elements.image(frame.pixels, view.colours, view.colour_limits),
-            elements.line(*frame.seabed),
-            elements.outlines(frame.outlines, from_milliseconds),
-        ]
+    def _live(self, draw: Callable[[], Any]) -> hv.DynamicMap:
+        return hv.DynamicMap(lambda counter: draw(), streams=[self._redraw])
+
+    def _echogram(self) -> hv.DynamicMap:
+        def draw() -> hv.Image:
+            view = self._recipe.view
+            return elements.image(self.frame.pixels, view.colours, view.colour_limits)
+
+        image = self._live(draw)
+        self._range = hv.streams.RangeXY(source=image, subscribers=[self._on_range])
+        seabed = self._live(lambda: elements.line(*self.frame.seabed))
+        schools = self._live(lambda: elements.outlines(self.frame.outlines, from_milliseconds))
         return styled(
-            hv.Overlay(layers),
-            title=frame.note,
+            image * seabed * schools,
             responsive=True,
             height=_PIXELS[1] + 40,
             active_tools=["pan", "wheel_zoom"],
@@ -222,31 +255,37 @@ class Echogram:
             hooks=[self._move_axes],
         )
 
-    def _draw_histogram(self, counter: int) -> hv.Overlay:
+    def _histogram(self) -> hv.Overlay:
         bars = elements.bars(self.frame.histogram, self._recipe.integration.threshold)
-        return styled(bars, frame_width=380, frame_height=_LOW, toolbar=None, framewise=True)
+        return styled(bars, frame_width=380, frame_height=_LOW, toolbar=None)
 
-    def _draw_map(self, counter: int) -> hv.Overlay:
+    def _map(self) -> hv.DynamicMap:
         east, north = self._track["longitude"].to_numpy(), self._track["latitude"].to_numpy()
-        first, stop = self._track.index.searchsorted(np.array(self._times))
-        seen = slice(max(first - 1, 0), stop + 1)
-        layers = [elements.track(east, north), elements.track(east[seen], north[seen], color=elements.ACCENT, line_width=4)]
-        return styled(hv.Overlay(layers), toolbar=None, **elements.map_frame(east, north, (340, _LOW)))
+
+        def draw() -> hv.Curve:
+            first, stop = self._track.index.searchsorted(np.array(self._times))
+            seen = slice(max(first - 1, 0), stop + 1)
+            return elements.track(east[seen], north[seen], color=elements.ACCENT, line_width=4)
+
+        seen = self._live(draw)
+        self._tap = hv.streams.Tap(source=seen, subscribers=[self._on_tap])
+        frame = elements.map_frame(east, north, (340, _LOW))
+        return styled(elements.track(east, north) * seen, toolbar=None, active_tools=[], **frame)
 
     def _plots(self) -> tuple[Any, Any]:
-        echogram = hv.DynamicMap(self._draw_echogram, streams=[self._redraw])
-        self._range = hv.streams.RangeXY(source=echogram, subscribers=[self._on_range])
-        below = hv.DynamicMap(self._draw_histogram, streams=[self._redraw])
+        below = self._live(self._histogram)
         if not self._track.empty:
-            chart = hv.DynamicMap(self._draw_map, streams=[self._redraw])
-            self._tap = hv.streams.Tap(source=chart, subscribers=[self._on_tap])
-            below = styled(below + chart, shared_axes=False, toolbar=None)
-        return echogram, below
+            below = styled(below + self._map(), shared_axes=False, toolbar=None)
+        return self._echogram(), below
 
     def _ipython_display_(self) -> None:
         if not hv.extension._loaded:
             hv.extension("bokeh", inline=True, logo=False)
         controls = list(self.controls.values())
-        rows = [w.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls[:5], controls[5:])]
+        rows = [
+            w.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls[:5], controls[5:])
+        ]
         # The plots stand beside the controls, not inside an Output, which would hang a report.
-        display(w.VBox([*rows, self._status]), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty)
+        display(
+            w.VBox([*rows, self._status]), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty
+        )

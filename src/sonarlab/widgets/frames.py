@@ -49,7 +49,9 @@ class Frame:
 class Frames:
     """Makes frames of a survey, and reads again only when the view leaves what it has."""
 
-    def __init__(self, survey: xr.Dataset, seabed: xr.Dataset | None, schools: Table | None) -> None:
+    def __init__(
+        self, survey: xr.Dataset, seabed: xr.Dataset | None, schools: Table | None
+    ) -> None:
         self.survey, self.seabed, self.schools = survey, seabed, schools
         self.time = survey["ping_time"].values
         self.breaks = pauses(self.time)
@@ -91,15 +93,27 @@ class Frames:
 
     def _given_seabed(self, raw: xr.Dataset) -> xr.Dataset:
         assert self.seabed is not None
-        return self.seabed[["seabed_range", "seabed_depth"]].map(lambda line: on_pings(raw, line)).compute()
+        return (
+            self.seabed[["seabed_range", "seabed_depth"]]
+            .map(lambda line: on_pings(raw, line))
+            .compute()
+        )
 
     def _some_pings(self, key: Any, pings: slice, recipe: Recipe) -> _Loaded:
         stand = stand_in(self.survey, channel_index(self.survey, recipe.view.frequency), pings)
-        what = "Overview: means of {:,} pings" if stand.kind == "overview" else "PREVIEW: 1 ping in {:,}"
+        what = (
+            "Overview: means of {:,} pings"
+            if stand.kind == "overview"
+            else "PREVIEW: 1 ping in {:,}"
+        )
         loaded = _Loaded(key, pings, stand.data, note=what.format(stand.pings))
         if recipe.view.seabed and self.seabed is not None and not self.seabed.chunks:
             loaded = replace(loaded, seabed=self.seabed["seabed_depth"].reindex_like(stand.data))
-        return replace(loaded, outlines=self._given_outlines(pings, False)) if recipe.view.schools else loaded
+        return (
+            replace(loaded, outlines=self._given_outlines(pings, False))
+            if recipe.view.schools
+            else loaded
+        )
 
     def _load(self, pings: slice, recipe: Recipe) -> _Loaded:
         view, old = recipe.view, self._loaded
@@ -121,14 +135,18 @@ class Frames:
     ) -> Frame:
         """Make the frame of a view, `size` pixels wide and tall."""
         first, stop = np.searchsorted(self.time, np.array(times)).tolist()
-        loaded = self._load(slice(max(min(first, self.time.size) - 1, 0), min(stop + 1, self.time.size)), recipe)
+        loaded = self._load(
+            slice(max(min(first, self.time.size) - 1, 0), min(stop + 1, self.time.size)), recipe
+        )
         time = loaded.shown["ping_time"].values
         inside = slice(*np.searchsorted(time, np.array(times)))
         near = slice(max(inside.start - 1, 0), inside.stop + 1)
         # A row that stands for many pings must not be stretched across a pause among them.
         legs = np.searchsorted(self.time[self.breaks], time[near], "right")
         breaks = np.flatnonzero(np.diff(legs)) + 1
-        picture = pixels.by_time(recipe.thresholded(loaded.shown.isel(ping_time=near)), times, depths, size, breaks)
+        picture = pixels.by_time(
+            recipe.thresholded(loaded.shown.isel(ping_time=near)), times, depths, size, breaks
+        )
         water = (loaded.shown if loaded.water is None else loaded.water).isel(ping_time=inside)
         water, nasc = pixels.within_depths(water, depths), None
         if loaded.water is not None and stop > first:
@@ -137,7 +155,15 @@ class Frames:
         line = np.full(time.size, np.nan) if loaded.seabed is None else loaded.seabed.values
         outlines = np.empty(0, object) if loaded.outlines is None else loaded.outlines
         counts = pixels.histogram(water)
-        return Frame(picture, (time[near], line[near], breaks), outlines[:_MOST_OUTLINES], counts, nasc, stop - first, loaded.note)
+        return Frame(
+            picture,
+            (time[near], line[near], breaks),
+            outlines[:_MOST_OUTLINES],
+            counts,
+            nasc,
+            stop - first,
+            loaded.note,
+        )
 
 
 def _unlimited(survey: xr.Dataset) -> xr.Dataset:

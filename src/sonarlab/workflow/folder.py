@@ -31,7 +31,11 @@ class Folder:
             self.saved |= json.loads((path / _MANIFEST).read_text())
         self.present = [p for p in sorted(path.glob("*")) if not p.name.startswith(_LITTER)]
         for other in () if overwrite else self.present:
-            if other.is_dir() or other.name not in self.files or self.files[other.name] != _digest(other):
+            if (
+                other.is_dir()
+                or other.name not in self.files
+                or self.files[other.name] != _digest(other)
+            ):
                 self._refuse(f"other work ({other.name})")
 
     @property

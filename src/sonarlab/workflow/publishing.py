@@ -42,7 +42,11 @@ pre {{ background: #f4f7f9; padding: 1em; columns: 3; font-size: 13px; white-spa
 def publish(cells: Sequence[tuple[str, str]], folder: Path, stem: Path) -> None:
     """Run (markdown, code) pairs in `folder`, and write `stem` as ``.ipynb`` and ``.html``."""
     notebook = nbformat.v4.new_notebook()
-    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata["kernelspec"] = {
+        "name": "python3",
+        "display_name": "Python 3",
+        "language": "python",
+    }
     for text, code in cells:
         notebook.cells += [nbformat.v4.new_markdown_cell(text), nbformat.v4.new_code_cell(code)]
     # With no folders to search, the kernel is this Python, whatever else is installed.

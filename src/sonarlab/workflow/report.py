@@ -26,7 +26,10 @@ from ..recipe import Recipe
 FIGURES = "report.nc"
 
 CELLS = [
-    ("# Echosounder report", 'import sonarlab as sl\n\nreport = sl.workflow.Report(".")\nreport.summary()'),
+    (
+        "# Echosounder report",
+        'import sonarlab as sl\n\nreport = sl.workflow.Report(".")\nreport.summary()',
+    ),
     (
         "## Echograms\n\nPings are side by side, with a dotted line at each pause. The seabed is "
         "orange and schools are pink. White is weak or empty water. Grey is no data, or lies "
@@ -34,10 +37,16 @@ CELLS = [
         "report.echograms()",
     ),
     ("## Track", "report.track()"),
-    ("## NASC\n\nAll the water between the ring-down and the seabed, schools or not.", "report.nasc()"),
+    (
+        "## NASC\n\nAll the water between the ring-down and the seabed, schools or not.",
+        "report.nasc()",
+    ),
     ("## Schools", "report.schools()"),
     ("## Repairs", "report.repairs()"),
-    ("## Settings\n\n`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run.", "report.settings()"),
+    (
+        "## Settings\n\n`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run.",
+        "report.settings()",
+    ),
 ]
 """The notebook, as (markdown, code). No text of the user's goes into it."""
 
@@ -55,6 +64,7 @@ def _table(table: pd.DataFrame) -> str:
 def _figure(plot: Any) -> str:
     figure = hv.render(plot, backend="bokeh")
     figure.toolbar.logo, figure.toolbar.active_scroll = None, None
+    figure.sizing_mode = None if figure.sizing_mode == "fixed" else figure.sizing_mode
     script, element = components(figure)
     return element + script
 
@@ -82,12 +92,19 @@ class Report:
         self._about = json.loads(self._figures.attrs["about"])
         self._seabed = io.read_line(self.folder / "seabed.evl")
         self._schools = pd.read_csv(self.folder / "schools.csv")
-        self._main, self._labels = channel_index(self.cells, self.recipe.frequency), channel_labels(self.cells)
+        self._main, self._labels = (
+            channel_index(self.cells, self.recipe.frequency),
+            channel_labels(self.cells),
+        )
 
     def summary(self) -> HTML:
         """Give the facts of the survey, and load Bokeh for the parts that follow."""
         found = self._seabed.notnull()
-        depths = f", from {self._seabed.min():.1f} to {self._seabed.max():.1f} m deep" if found.any() else ""
+        depths = (
+            f", from {self._seabed.min():.1f} to {self._seabed.max():.1f} m deep"
+            if found.any()
+            else ""
+        )
         facts = {name: lines for name, lines in self._about["facts"].items() if name != "Repairs"}
         facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
         facts["Choices"] = self._about["choices"]
@@ -105,13 +122,18 @@ class Report:
         pings, view = pixels["ping"].values, self.recipe.view
         width = pings[1] if pings.size > 1 else 1
         # An image needs two columns to know its width.
-        pixels = pixels if pings.size > 1 else pixels.isel(ping=[0, 0]).assign_coords(ping=[-0.25, 0.25])
+        pixels = (
+            pixels if pings.size > 1 else pixels.isel(ping=[0, 0]).assign_coords(ping=[-0.25, 0.25])
+        )
         pixels = pixels.assign_coords(ping=pixels["ping"] + (width - 1) / 2)
         time = self._seabed.indexes["ping_time"]
         ticks = np.unique(np.linspace(0, time.size - 1, 7).astype(int))
         clock = "%H:%M:%S" if time[-1] - time[0] < pd.Timedelta("1D") else "%d %b %H:%M"
         plot = hv.Overlay([elements.image(pixels, view.colours, view.colour_limits), *overlays])
-        axis = {"xticks": [(int(ping), time[ping].strftime(clock)) for ping in ticks], "xlabel": "Time (UTC)"}
+        axis = {
+            "xticks": [(int(ping), time[ping].strftime(clock)) for ping in ticks],
+            "xlabel": "Time (UTC)",
+        }
         return _figure(elements.styled(plot, title=title, responsive=True, height=330, **axis))
 
     def echograms(self) -> HTML:
@@ -119,16 +141,26 @@ class Report:
         time = self._seabed["ping_time"].values
         pings, breaks = np.arange(time.size, dtype=float), pauses(time)
         step = -(-time.size // 4000)
-        line = elements.line(pings[::step], self._seabed.values[::step], breaks[breaks < pings[::step][-1]] // step)
-        gaps = elements.styled(hv.VLines(breaks[:_MOST_LINES] - 0.5), color="black", line_dash="dotted", line_width=1)
+        line = elements.line(
+            pings[::step], self._seabed.values[::step], breaks[breaks < pings[::step][-1]] // step
+        )
+        gaps = elements.styled(
+            hv.VLines(breaks[:_MOST_LINES] - 0.5), color="black", line_dash="dotted", line_width=1
+        )
         regions = io.read_regions(self.folder / "schools.evr")
         if len(regions) > _MOST_OUTLINES:
             regions = regions.loc[self._schools["area"].nlargest(_MOST_OUTLINES).index]
-        outlines = elements.outlines(regions["outline"], lambda x: np.interp(x, milliseconds(time), pings))
+        outlines = elements.outlines(
+            regions["outline"], lambda x: np.interp(x, milliseconds(time), pings)
+        )
         label, after = self._labels[self._main], self._figures["after"]
         parts = [
-            self._echogram(self._figures["before"], f"{label} kHz, before: as recorded", [gaps, line]),
-            self._echogram(after[self._main], f"{label} kHz, after: as integrated", [gaps, line, outlines]),
+            self._echogram(
+                self._figures["before"], f"{label} kHz, before: as recorded", [gaps, line]
+            ),
+            self._echogram(
+                after[self._main], f"{label} kHz, after: as integrated", [gaps, line, outlines]
+            ),
         ]
         parts += [
             self._echogram(after[number], f"{other} kHz, after: as integrated", [gaps, line])
@@ -141,7 +173,9 @@ class Report:
         """Map the track with its NASC, or say why there is no map."""
         if not self._figures.sizes["ping_time"]:
             return HTML(_paragraphs([NO_MAP]))
-        caption = f"The area of each circle is an interval's NASC at {self._labels[self._main]} kHz."
+        caption = (
+            f"The area of each circle is an interval's NASC at {self._labels[self._main]} kHz."
+        )
         plot = track_map(self._figures, self.cells, frequency=self.recipe.frequency)
         return HTML(_paragraphs([caption]) + _figure(plot))
 
@@ -161,7 +195,15 @@ class Report:
         """List the schools with the most backscatter."""
         schools, label = self._schools, self._labels[self._main]
         if schools.empty:
-            return HTML(_paragraphs(["No schools were found." if self.recipe.schools.enabled else "Schools were not sought."]))
+            return HTML(
+                _paragraphs(
+                    [
+                        "No schools were found."
+                        if self.recipe.schools.enabled
+                        else "Schools were not sought."
+                    ]
+                )
+            )
         names = {"region_id": "Region", "start_time": "Start (UTC)", "mean_depth": "Depth (m)"}
         names |= {"length": "Length (m)", "thickness": "Thickness (m)", "area": "Area (m²)"}
         names |= {f"Sv_{each}": f"Sv {each} (dB)" for each in self._labels}
@@ -174,7 +216,10 @@ class Report:
         """List what was repaired or assumed in reading the files."""
         lines = self._about["facts"]["Repairs"]
         if len(lines) > _MOST_LINES:
-            lines = [*lines[:_MOST_LINES], f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists"]
+            lines = [
+                *lines[:_MOST_LINES],
+                f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists",
+            ]
         return HTML(f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>")
 
     def settings(self) -> HTML:

@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 from tqdm.auto import tqdm
 
+from ..echogram import limit
 from ..echogram.integration import depth_extent
 from ..model.batches import compute_together, threads
 from ..model.chunks import ping_chunks
-from ..model.echogram import channel_index
+from ..model.echogram import channel_index, depth_at
 from ..model.tables import concatenate, to_boxes
 from ..plot.pictures import thin_track
 from ..plot.pixels import by_ping
@@ -35,12 +36,11 @@ class Results:
 
 def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
     """Frame the pictures. A short recording can afford a first look, for a seabed far up."""
-    deepest = max(depth_extent(survey)[1], 1.0)
+    deepest = depth_extent(survey)[1]
     if fits(survey, slice(0, survey.sizes["ping_time"])) and survey["depth_per_range"].min() > 0:
-        line = recipe.find_seabed(survey)["seabed_depth"].compute()
-        if line.notnull().mean() > 0.9:
-            deepest = min(deepest, 1.2 * float(line.max()) + 2)
-    return 0.0, deepest
+        water = limit(survey, far=recipe.find_seabed(survey)["seabed_range"])
+        deepest = min(deepest, 1.2 * float(depth_at(water, water["far_range"]).max()) + 2)
+    return 0.0, max(deepest, 1.0)
 
 
 def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
@@ -54,11 +54,17 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
     wanted += [(before.data, 1, columns), (after.data, 1, columns)]
     wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]
     if (lazy := analysis.schools) is not None:
-        wanted.append((to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype))))  # type: ignore[union-attr]
+        wanted.append(
+            (to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype)))
+        )  # type: ignore[union-attr]
 
     chunks = max(1, _CHUNKS_PER_THREAD * threads() // survey.sizes["channel"])
-    with tqdm(desc="Processing", total=time.size, unit="ping", delay=2, disable=not progress) as bar:
-        depth, raw, clean, *rest = compute_together(wanted, time.size, chunks * ping_chunks(survey)[0], bar)
+    with tqdm(
+        desc="Processing", total=time.size, unit="ping", delay=2, disable=not progress
+    ) as bar:
+        depth, raw, clean, *rest = compute_together(
+            wanted, time.size, chunks * ping_chunks(survey)[0], bar
+        )
 
     schools = pd.DataFrame({"outline": []}) if lazy is None else concatenate(rest.pop())
     track = thin_track(survey)

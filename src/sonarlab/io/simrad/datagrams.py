@@ -72,7 +72,9 @@ def datagram(kind: bytes, nanoseconds: int, body: bytes) -> bytes:
 
 @kernel
 def _int32(data: np.ndarray, at: int) -> int:
-    return int(data[at]) | int(data[at + 1]) << 8 | int(data[at + 2]) << 16 | int(data[at + 3]) << 24
+    return (
+        int(data[at]) | int(data[at + 1]) << 8 | int(data[at + 2]) << 16 | int(data[at + 3]) << 24
+    )
 
 
 @kernel
@@ -130,7 +132,9 @@ class Window(NamedTuple):
     def body(self, index: int) -> bytes:
         """Give what follows the type and time of one datagram."""
         start = self.starts[index]
-        return self.data[start + FRAME.itemsize : start + 4 + self.frames["length"][index]].tobytes()
+        return self.data[
+            start + FRAME.itemsize : start + 4 + self.frames["length"][index]
+        ].tobytes()
 
 
 def windows(file: File) -> Iterator[Window]:

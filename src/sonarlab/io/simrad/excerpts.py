@@ -117,7 +117,11 @@ class Calibrator:
         """
         alike = defaultdict(list)
         for setting in settings:
-            key = setting if setting.parameter else (setting.channel, header_of(setting)["pulse_length"])
+            key = (
+                setting
+                if setting.parameter
+                else (setting.channel, header_of(setting)["pulse_length"])
+            )
             alike[key].append(setting)
         rounds: dict[Any, list[list[Setting]]] = defaultdict(list)
         turns: dict[Any, int] = defaultdict(int)

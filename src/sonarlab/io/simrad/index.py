@@ -154,7 +154,8 @@ class _EK80(_Sounder):
             "Towed": value(self.environment, "TowedBodyDepth"),
         }
         return [
-            value(mount, "TransducerOffsetZ") + extras.get(mount.get("TransducerMounting", ""), -level)
+            value(mount, "TransducerOffsetZ")
+            + extras.get(mount.get("TransducerMounting", ""), -level)
             for mount in self.mounts
         ]
 
@@ -181,7 +182,9 @@ class _EK80(_Sounder):
             elif types[at] == b"FIL1":
                 body = window.body(at)
                 self.filters.setdefault(_name(body[4:132]), {})[body[:2]] = body.decode("latin-1")
-            elif (name := names[numbers[ping := ping_of[at]]]) in self.parameters.keys() & self.numbers:
+            elif (
+                name := names[numbers[ping := ping_of[at]]]
+            ) in self.parameters.keys() & self.numbers:
                 channel, filters = self.numbers[name], tuple(self.filters.get(name, {}).values())
                 setting = Setting(
                     channel, kinds[numbers[ping]], self.parameters[name], self.water, filters

@@ -99,7 +99,9 @@ def open_simrad(file: File, environment: Environment, calibration: Calibration |
     )
     probes = calibrator.probe(index.settings)
     probed = [probes[setting] for setting in index.settings]
-    first, samples = (np.array([header_of(s)[n] for s in index.settings]) for n in ("offset", "count"))
+    first, samples = (
+        np.array([header_of(s)[n] for s in index.settings]) for n in ("offset", "count")
+    )
     columns = {name: np.array([each[name] for each in probed]) for name in ("spacing", *ACOUSTICS)}
     columns["passive"] = np.array([transmit_mode(s) == _PASSIVE for s in index.settings])
     axes = settings_table(

@@ -37,7 +37,11 @@ _COARSEST = 1024  # Pings in the last level.
 def is_store(file: File) -> bool:
     """Say whether a Zarr folder is sonarlab's, whole or not."""
     root = root_metadata(file)
-    return KEY in root.get("attributes", {}) if root else bool(file.fs.exists(f"{file.path}/{PROGRESS}"))
+    return (
+        KEY in root.get("attributes", {})
+        if root
+        else bool(file.fs.exists(f"{file.path}/{PROGRESS}"))
+    )
 
 
 def root_metadata(file: File) -> dict[str, Any]:
@@ -126,4 +130,6 @@ def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[
 
 
 def _as_json(metadata: Any) -> bytes:
-    return bytes(metadata.to_buffer_dict(zarr.core.buffer.default_buffer_prototype())["zarr.json"].to_bytes())
+    return bytes(
+        metadata.to_buffer_dict(zarr.core.buffer.default_buffer_prototype())["zarr.json"].to_bytes()
+    )

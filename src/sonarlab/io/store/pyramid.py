@@ -43,9 +43,13 @@ def _coarsen(sv: np.ndarray, last_weight: float) -> np.ndarray:
     return out
 
 
-def _write_coarser(arrays: Arrays, level: int, channel: int, first: int, sv: np.ndarray, weight: float) -> None:
+def _write_coarser(
+    arrays: Arrays, level: int, channel: int, first: int, sv: np.ndarray, weight: float
+) -> None:
     coarse = rounded(_coarsen(frozen(sv), weight))
-    arrays[level_path(level, "Sv")][channel, first // FACTOR : first // FACTOR + len(coarse)] = coarse
+    arrays[level_path(level, "Sv")][channel, first // FACTOR : first // FACTOR + len(coarse)] = (
+        coarse
+    )
 
 
 def write_chunk(arrays: Arrays, channel: int, first: int, start: int, sv: np.ndarray) -> np.ndarray:
@@ -58,7 +62,9 @@ def write_chunk(arrays: Arrays, channel: int, first: int, start: int, sv: np.nda
     return np.ones((1, 1), bool)
 
 
-def _write_overview(arrays: Arrays, level: int, channel: int, rows: slice, weight: float) -> np.ndarray:
+def _write_overview(
+    arrays: Arrays, level: int, channel: int, rows: slice, weight: float
+) -> np.ndarray:
     finer = arrays[level_path(level - 1, "Sv")][channel, rows]
     _write_coarser(arrays, level, channel, rows.start, finer, weight)
     return np.ones((1, 1), bool)
@@ -66,7 +72,10 @@ def _write_overview(arrays: Arrays, level: int, channel: int, rows: slice, weigh
 
 def _write_level(arrays: Arrays, level: int, start: int) -> None:
     (channels, pings, _), span = arrays["Sv"].shape, arrays["Sv"].chunks[1]
-    scale, own = FACTOR ** (level - 1), arrays.only(*(level_path(n, "Sv") for n in (level - 1, level)))
+    scale, own = (
+        FACTOR ** (level - 1),
+        arrays.only(*(level_path(n, "Sv") for n in (level - 1, level))),
+    )
     blocks = -(-level_sizes(pings)[level - 1] // span)
 
     def make(index: Index) -> Call:
@@ -74,7 +83,10 @@ def _write_level(arrays: Arrays, level: int, start: int) -> None:
         rows = slice(index[1] * span, (index[1] + 1) * span)
         return (_write_overview, own, level, index[0], rows, weight)
 
-    writes, batch = from_blocks("overview", make, [(1,) * channels, (1,) * blocks], bool), 64 * threads()
+    writes, batch = (
+        from_blocks("overview", make, [(1,) * channels, (1,) * blocks], bool),
+        64 * threads(),
+    )
     for at in range(start // scale // span, blocks, batch):
         compute_blocks(list(blocks_along(writes, 1, range(at, min(at + batch, blocks)))))
 

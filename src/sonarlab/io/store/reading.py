@@ -13,7 +13,16 @@ from ...model.echogram import ACOUSTICS, make_echogram
 from ...model.errors import InputError
 from ...model.graph import Call, Index, from_blocks
 from ..sources import File
-from .layout import BY_CHANNEL, KEY, POSITIONS, VERSION, Arrays, level_path, level_sizes, root_metadata
+from .layout import (
+    BY_CHANNEL,
+    KEY,
+    POSITIONS,
+    VERSION,
+    Arrays,
+    level_path,
+    level_sizes,
+    root_metadata,
+)
 
 
 def _read(arrays: Arrays, path: str, where: Any) -> np.ndarray:
@@ -89,7 +98,9 @@ def open_store(file: File) -> xr.Dataset:
         elif name in ACOUSTICS:
             variables[name] = np.array(values)
         else:
-            variables[name] = values[0] if shared else np.broadcast_to(np.c_[values], (channels, pings))
+            variables[name] = (
+                values[0] if shared else np.broadcast_to(np.c_[values], (channels, pings))
+            )
     coords = {name: _read(arrays, name, ...) for name in ("frequency", "range", "channel")}
     time = _read(arrays, "ping_time", ...).view("datetime64[ns]")
     sv = lazy("Sv", size, True, (samples,))

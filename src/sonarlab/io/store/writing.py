@@ -15,7 +15,7 @@ import xarray as xr
 from tqdm.auto import tqdm
 
 from ...model.batches import blocks_along, compute_blocks, threads
-from ...model.chunks import CHUNK_SAMPLES, Pings, map_pings
+from ...model.chunks import CHUNK_SAMPLES, map_pings
 from ...model.echogram import DIMS, check, notes, pings_of, range_axis
 from ...model.errors import InputError
 from ...model.files import PathLike, atomic
@@ -48,7 +48,9 @@ def _claimed(file: File) -> Iterator[None]:
     """Refuse a place that holds other work, and keep other writers out of a local one."""
     file.fs.invalidate_cache(file.path)
     if file.fs.exists(file.path) and not layout.is_store(file):
-        names = [path.rstrip("/").rpartition("/")[2] for path in file.fs.ls(file.path, detail=False)]
+        names = [
+            path.rstrip("/").rpartition("/")[2] for path in file.fs.ls(file.path, detail=False)
+        ]
         if any(name != _LOCK and not name.startswith(".sonarlab-") for name in names):
             raise FileExistsError(f"{file} holds other work. Choose a new name for the store.")
     if not file.is_local:
@@ -87,7 +89,9 @@ def _conformed(survey: xr.Dataset, stored: xr.Dataset, file: File) -> xr.Dataset
     if not (is_same and new.size == old.size):
         function, shape = partial(_regridded, old=old, new=new), {"range": new.size}
         lazy = survey.chunk() if survey["Sv"].chunks is None else survey
-        sv = map_pings(function, lazy, *pings_of(lazy, "Sv"), name="regrid", trailing=shape).variable
+        sv = map_pings(
+            function, lazy, *pings_of(lazy, "Sv"), name="regrid", trailing=shape
+        ).variable
     if not is_same:
         line = f"resampled added pings from {old.spacing:.4g} m to {new.spacing:.4g} m"
         survey = survey.assign_attrs(repairs="\n".join([*notes(survey), line]))
@@ -112,9 +116,17 @@ def _addition(survey: xr.Dataset, stored: xr.Dataset, file: File) -> tuple[xr.Da
         )
     # The last ping may have been stored before all its channels were recorded.
     for ping in {0, known // 2, known - 2} & set(range(known - 1)):
-        ours, theirs = survey["Sv"][:, ping].values, stored["Sv"][:, at[ping]].values
-        if not np.allclose(ours[:, : theirs.shape[1]], theirs, 0, 0.01, equal_nan=True):
-            raise FileExistsError(f"{file} holds other values for these pings. Choose a new name.")
+        ours = survey.isel(ping_time=ping, range=slice(stored.sizes["range"]))
+        theirs = stored.isel(ping_time=at[ping])
+        for name, tolerance in {
+            "Sv": 0.01,
+            "transducer_depth": 0.1,
+            "depth_per_range": 1e-6,
+        }.items():
+            if not np.allclose(ours[name], theirs[name], 0, tolerance, equal_nan=True):
+                raise FileExistsError(
+                    f"{file} holds other values for these pings. Choose a new name."
+                )
     again = int(known > 0 and at[-1] == old.size - 1)
     return survey.isel(ping_time=slice(known - again, None)), old.size - again
 
@@ -127,7 +139,10 @@ def _steady(values: np.ndarray, before: dict[str, Any] | None) -> dict[str, Any]
         return bool(((values == other) | (np.isnan(values) & np.isnan(other))).all())
 
     is_constant = before["values"] is not None and equals(np.c_[before["values"]])
-    return {"shared": before["shared"] and equals(values[0]), "values": before["values"] if is_constant else None}
+    return {
+        "shared": before["shared"] and equals(values[0]),
+        "values": before["values"] if is_constant else None,
+    }
 
 
 @dataclass
@@ -184,8 +199,12 @@ class _Writer:
         with tqdm(desc="Writing", total=pings, **shown) as bar:
             for at in range(done // size if done < pings else blocks, blocks, batch):
                 own = range(at, min(at + batch, blocks))
-                results = compute_blocks([*blocks_along(values, 1, own), *blocks_along(writes, 1, own)])
-                rows = [np.hstack(results[c * len(own) : (c + 1) * len(own)]) for c in range(channels)]
+                results = compute_blocks(
+                    [*blocks_along(values, 1, own), *blocks_along(writes, 1, own)]
+                )
+                rows = [
+                    np.hstack(results[c * len(own) : (c + 1) * len(own)]) for c in range(channels)
+                ]
                 stop = self._write_per_ping(np.stack(rows, axis=1), span(at)[0] + self.start)
                 if stop < pings:
                     state = {"done": stop, "fingerprint": self._fingerprint(stop)}
@@ -262,7 +281,11 @@ def write_store(
         if layout.root_metadata(file):
             stored, (old, attrs) = open_store(file), open_arrays(file)
             survey, start = _addition(_conformed(survey, stored, file), stored, file)
-            chunk, old_pings, steady = old["Sv"].chunks[1:], old["Sv"].shape[1], json.loads(attrs["steady"])
+            chunk, old_pings, steady = (
+                old["Sv"].chunks[1:],
+                old["Sv"].shape[1],
+                json.loads(attrs["steady"]),
+            )
             if start + survey.sizes["ping_time"] <= old_pings:
                 return
             for kind in _NOTES:
@@ -272,4 +295,8 @@ def write_store(
         writer = _Writer(survey, arrays, start, steady)
         writer.write(progress)
         write_pyramid(arrays, start, old_pings)
-        _commit(survey, arrays, attrs | {layout.KEY: layout.VERSION, "steady": json.dumps(writer.steady)})
+        _commit(
+            survey,
+            arrays,
+            attrs | {layout.KEY: layout.VERSION, "steady": json.dumps(writer.steady)},
+        )

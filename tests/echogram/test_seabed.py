@@ -1,0 +1,135 @@
+import contextlib
+import io
+
+import echopype as ep
+import numpy as np
+import pytest
+import xarray as xr
+from support.grids import flat, grid, speckle
+
+import sonarlab as sl
+from sonarlab import echogram as eg
+
+
+def with_echo(sv, ranges, level, thickness=1.0, pings=slice(None)):
+    centres = (np.arange(sv.shape[1]) + 0.5) * 0.2
+    ranges = np.broadcast_to(ranges, len(sv))[:, None]
+    sv[pings] = np.where((centres >= ranges) & (centres < ranges + thickness), level, sv)[pings]
+    return sv
+
+
+def line(sv, **variables):
+    return eg.find_seabed(grid(sv, 0.2, **variables)).seabed_range.values
+
+
+SLOPE = 40 + 0.05 * np.arange(300)
+
+
+@pytest.mark.parametrize(
+    "trap",
+    [
+        lambda sv: sv,
+        lambda sv: with_echo(sv, 2 * SLOPE, -14, 2),
+        lambda sv: with_echo(sv, 2 * SLOPE + 5, -14, 2),
+        lambda sv: with_echo(sv, 25, -16, 12, slice(100, 190)),
+        lambda sv: with_echo(sv, SLOPE - 12, -38, 12, slice(100, 190)),
+        lambda sv: with_echo(sv, 12, -5, 8, slice(3, None, 11)),
+        lambda sv: with_echo(sv, SLOPE / 2, -30, 0.6),
+    ],
+    ids=[
+        "none",
+        "second echo",
+        "by the surface",
+        "school above",
+        "school on it",
+        "interference",
+        "layer",
+    ],
+)
+def test_the_seabed_is_followed_past(trap):
+    sv = trap(with_echo(speckle(300, 700, -80), SLOPE, -18))
+    np.testing.assert_allclose(line(sv, transducer_depth=5.0), SLOPE, atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("level", "thickness"), [(-5, 0.2), (-20, 0.4), (-30, 2), (-20, 10), (-25, 999)]
+)
+def test_seabeds_hard_soft_thin_and_thick(level, thickness):
+    np.testing.assert_allclose(
+        line(with_echo(flat(40, 400, -80), 50, level, thickness)), 50, atol=0.2
+    )
+
+
+def test_deep_water_has_no_seabed_even_with_a_dense_school():
+    sv = with_echo(speckle(400, 700, -80), 60, speckle(400, 700, -28, 1), 15, slice(150, 230))
+    found = eg.find_seabed(grid(sv, 0.2))
+    assert found.seabed_range.isnull().all()
+    assert (found.confidence == 0).all()
+
+
+def test_a_dropout_is_nan_and_not_the_second_echo():
+    sv = with_echo(with_echo(speckle(200, 700, -80), 40, -15), 80, -25)
+    sv[90:98, 195:210] = -80
+    np.testing.assert_allclose(line(sv), np.where(sv[:, 202] == -80, np.nan, 40), atol=0.2)
+
+
+def test_looking_up_it_is_the_surface():
+    survey = grid(
+        with_echo(speckle(50, 400, -80), 55, -10), 0.2, transducer_depth=55.0, depth_per_range=-1.0
+    )
+    np.testing.assert_allclose(eg.find_seabed(survey).seabed_depth, 0, atol=0.2)
+
+
+@pytest.mark.parametrize(("seabed", "max_range"), [(12.0, 40.0), (62.0, 150.0), (600.0, 800.0)])
+def test_simulated_seabeds_shallow_and_deep(seabed, max_range):
+    scene = sl.simulate.scene(
+        pings=400, seabed=seabed, max_range=max_range, frequencies=[38e3], seed=2
+    )
+    found = eg.find_seabed(scene.survey)
+    assert (abs(found.seabed_depth - scene.truth.seabed_depth) < 0.4 + seabed / 500).mean() > 0.97
+    assert 0.5 < found.confidence.median() <= 1
+
+
+def test_the_sounders_own_picks(real):
+    path = real / "echogram-r" / "D20150510-T202221.nc"
+    error = (
+        eg.find_seabed(sl.open_survey(path)).seabed_range.values
+        - xr.load_dataset(path).sounder_bottom_range.values[0]
+    )
+    assert (abs(error) <= 0.4).mean() >= 0.95
+    path = next(real.glob("pyecholab/*.raw"))
+    with contextlib.redirect_stdout(io.StringIO()):
+        picks = ep.open_raw(path, "EK60", include_bot=True)[
+            "Vendor_specific"
+        ].detected_seafloor_depth
+    survey = sl.open_survey(path)
+    for name in survey.channel.values:
+        error = (
+            eg.find_seabed(survey, frequency=name).seabed_depth.values
+            - picks.sel(channel=name).values
+        )
+        assert (abs(error) <= 0.4).mean() >= 0.95
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["echopype/DY1801*.raw", "ek80-modes/4585*", "echogram-r/*noise.nc", "jr230-krill/*.nc"],
+)
+def test_real_files_with_no_seabed(real, pattern):
+    survey = sl.open_survey(next(real.glob(pattern))).compute()
+    for each in (survey, sl.Recipe().clean(survey)):
+        for name in survey.channel.values:
+            assert eg.find_seabed(each, frequency=name).seabed_range.isnull().all()
+
+
+def test_the_real_ring_down_stays_out(real):
+    survey = sl.open_survey(next(real.glob("pyecholab/*.raw")))
+    ends = eg.find_ringdown(survey).compute()
+    assert ((ends[1] > 4.5) & (ends[1] < 7)).all()
+    assert eg.integrate(eg.limit(survey, near=ends, far=45.0)).NASC.sum("layer").max() < 25
+
+
+def test_the_ring_down_ends_before_a_shallow_seabed():
+    sv = with_echo(flat(40, 100, -65), 4, -10)
+    sv[:, :10] = np.linspace(5, -60, 10)
+    np.testing.assert_allclose(eg.find_ringdown(grid(sv, 0.2)), 2, atol=0.25)

@@ -1,0 +1,202 @@
+"""Reading, against echopype, MATLAB and Echoview on real recordings."""
+
+import contextlib
+import io
+import warnings
+
+import echopype as ep
+import numpy as np
+import pytest
+import xarray as xr
+
+import sonarlab as sl
+
+POWER = {"waveform_mode": "CW", "encode_mode": "power"}
+HAKE = ["0615-T190214", "0615-T212409", "0615-T212933", "0615-T213153", "0620-T005939"]
+FILES = {
+    "pyecholab/DY1201*.raw": ("EK60", {}),
+    "echopype/DY1801*.raw": ("EK60", {}),
+    "simradraw/*.raw": ("EK60", {}),
+    **{f"hake2017/*{name}.raw": ("EK60", {}) for name in HAKE},
+    "echopype/D20190822*.raw": ("EK80", POWER),
+    "ek80-modes/-1519*.raw": ("EK80", POWER),
+    "ek80-modes/4585*.raw": ("EK80", POWER),
+    "ek80-modes/2733*.raw": ("EK80", {"waveform_mode": "CW", "encode_mode": "complex"}),
+    "echopype/*.01A": ("AZFP", {"env_params": {"salinity": 35, "pressure": 0}}),
+}
+
+
+def by_echopype(path, model, channels=None, **options):
+    xml = next(path.parent.glob("*.XML")) if model == "AZFP" else None
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        data = ep.open_raw(path, model, xml_path=xml, channels=channels)
+        return ep.calibrate.compute_Sv(data, **options)
+
+
+def assert_channels_equal(path, theirs, **options):
+    for name in theirs.channel.values:
+        own = theirs.sel(channel=name).dropna("ping_time", how="all", subset=["Sv"])
+        own = own.dropna("range_sample", how="all", subset=["echo_range"])
+        spacing = float(own.echo_range[0, 2] - own.echo_range[0, 1])
+        ours = sl.open_survey(path, spacing=spacing, **options).sel(channel=name)
+        pings, samples = own.Sv.shape
+        np.testing.assert_allclose(ours.Sv[:pings, :samples], own.Sv, atol=0.01)
+        np.testing.assert_allclose(ours.range[:samples], own.echo_range.max("ping_time"), atol=0.01)
+        assert ours.frequency == own.frequency_nominal
+
+
+@pytest.mark.parametrize("pattern", FILES)
+def test_sv_equals_echopypes(real, pattern):
+    path, (model, options) = next(real.glob(pattern)), FILES[pattern]
+    survey = sl.open_survey(path)
+    assert survey.attrs["instrument"].startswith(model)
+    assert (np.diff(survey.frequency) > 0).all()
+    assert survey.Sv.dtype == np.float32
+    assert survey.sizes["range"] <= 10_000
+    assert_channels_equal(path, by_echopype(path, model, **options))
+
+
+def test_fm_equals_echopypes_for_each_channel_alone(real):
+    """Given both, echopype counts the 38 kHz channel's three sectors for the 200 kHz one too."""
+    path, options = next(real.glob("ek80-modes/2917*.raw")), {"encode_mode": "complex"}
+    survey = sl.open_survey(path)
+    for name in survey.channel.values:
+        assert_channels_equal(
+            path, by_echopype(path, "EK80", [name], waveform_mode="BB", **options)
+        )
+    both = by_echopype(path, "EK80", waveform_mode="BB", **options)
+    np.testing.assert_allclose(both.Sv[1, :, 100:] - survey.Sv[1, :, 100:].values, 4.771, atol=0.01)
+    assert "4.77 dB higher" in survey.attrs["repairs"]
+
+
+def test_sv_equals_matlabs(real):
+    survey = sl.open_survey(next(real.glob("echopype/DY1801*.raw")))
+    matlab = xr.load_dataset(next(real.glob("echopype/*Sv_TS.nc"))).Sv
+    np.testing.assert_allclose(survey.Sv[..., 8:], matlab[..., 8:], atol=0.01)
+
+
+def test_the_gpt_file_on_which_echopype_raises_follows_the_sonar_equation(real):
+    path = next(real.glob("ek80-modes/4868*.raw"))
+    with contextlib.redirect_stdout(io.StringIO()):
+        data = ep.open_raw(path, "EK80")
+    beam, vendor, survey = data["Sonar/Beam_group1"], data["Vendor_specific"], sl.open_survey(path)
+    at = int(np.abs(vendor.pulse_length[0] - 1.024e-3).argmin("pulse_length_bin"))
+    gain = float(vendor.gain_correction[0, at] + vendor.sa_correction[0, at])
+    ranges = survey.range.values[500:]
+    expected = beam.backscatter_r.values[0, :, 500:] + 20 * np.log10(ranges)
+    expected += 2 * float(survey.absorption[0]) * ranges - 2 * gain
+    expected -= 10 * np.log10(1000 * (1500 / 38e3) ** 2 * 1500 * 1.024e-3 / (32 * np.pi**2))
+    expected -= float(beam.equivalent_beam_angle[0])
+    np.testing.assert_allclose(survey.Sv[0, :, 500:], expected, atol=0.1)
+
+
+def test_test_mode_pings_are_no_data(real):
+    survey = sl.open_survey(next(real.glob("hake2017/*T125112.raw")))
+    blank = survey.Sv.isnull().all("range").values
+    assert [np.flatnonzero(each).tolist() for each in blank] == [list(range(5, 20))] * 2 + [[]]
+    assert "15 test-mode pings" in survey.attrs["repairs"]
+
+
+def test_channels_in_turn_are_paired(real):
+    survey = sl.open_survey(next(real.glob("ek80-modes/2733*.raw")))
+    assert survey.Sv.notnull().any("range").sum("ping_time").values.tolist() == [3, 3, 3, 2]
+    assert survey.sizes["ping_time"] == 3
+
+
+@pytest.mark.parametrize(
+    ("pattern", "ecs", "model", "options"),
+    [
+        ("hake2017/*T005939.raw", "hake2017/*.ecs", "EK60", {}),
+        ("echopype/D20190822*.raw", "pyecholab/test.ecs", "EK80", POWER),
+    ],
+)
+def test_an_ecs_file_acts_as_in_echopype(real, tmp_path, pattern, ecs, model, options):
+    path, ecs = next(real.glob(pattern)), next(real.glob(ecs))
+    plain = sl.open_survey(path)
+    corrected = sl.open_survey(path, calibration=ecs)
+    assert abs(float(corrected.Sv[1, :, 200:900].mean() - plain.Sv[1, :, 200:900].mean())) > 0.05
+    if model == "EK60":
+        assert_channels_equal(path, by_echopype(path, model, ecs_file=ecs), calibration=ecs)
+    else:  # echopype cannot parse this one, whose header has been edited.
+        np.testing.assert_allclose(corrected.absorption[:2], [0.003004, 0.009861])
+        np.testing.assert_allclose(corrected.sound_speed, 1466)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["pyecholab/DY1201*.raw", "ek80-modes/-1519*.raw", "echopype/*.01A"]
+)
+def test_the_environment_acts_as_in_echopype(real, pattern):
+    path, (model, options) = next(real.glob(pattern)), FILES[pattern]
+    water = {"temperature": 14.0, "salinity": 20.0, "pressure": 30.0, "pH": 8.0}
+    theirs = by_echopype(path, model, **options | {"env_params": water})
+    assert_channels_equal(path, theirs, environment=water)
+
+
+def test_positions_equal_echopypes(real):
+    path = next(real.glob("hake2017/*T125112.raw"))
+    with contextlib.redirect_stdout(io.StringIO()):
+        platform = ep.open_raw(path, "EK60")["Platform"]
+    fixes = platform[["latitude", "longitude"]].isel(time1=platform.sentence_type == "GGA")
+    survey = sl.open_survey(path).isel(ping_time=slice(1, -1))
+    for name in ("latitude", "longitude"):
+        np.testing.assert_allclose(
+            survey[name], fixes[name].interp(time1=survey.ping_time), atol=1e-7
+        )
+
+
+@pytest.mark.parametrize(
+    "pattern", ["echogram-r/D2015*.nc", "echogram-r/*noise.nc", "jr230-krill/*.nc"]
+)
+def test_netcdf_sv_is_unchanged(real, pattern):
+    path = next(real.glob(pattern))
+    theirs, ours = xr.load_dataset(path), sl.open_survey(path)
+    np.testing.assert_array_equal(ours.Sv.squeeze(), theirs.Sv.astype("f4"))
+    np.testing.assert_allclose(ours.range, theirs.get("echo_range", theirs.get("depth")), atol=1e-6)
+
+
+def test_old_mvbs_keeps_every_different_ping(real):
+    path = real / "hake2017" / "concatenated_MVBS.nc"
+    survey = sl.open_survey(path)
+    np.testing.assert_array_equal(survey.Sv, xr.load_dataset(path).Sv.astype("f4"))
+    assert survey.range[0] == 2.5
+    assert survey.latitude.notnull().mean() > 0.99
+    assert "re-timed 434 pings" in survey.attrs["repairs"]
+
+
+def test_netcdf_without_times_says_so(real):
+    with pytest.raises(sl.model.InputError, match=r"Sv_TS.nc has no ping times"):
+        sl.open_survey(next(real.glob("echopype/*Sv_TS.nc")))
+
+
+def test_a_folder_whose_range_and_sound_speed_change_keeps_each_files_integral(real):
+    whole = sl.open_survey(real / "hake2017")
+    part = sl.open_survey(next(real.glob("hake2017/*T212409.raw")))
+    totals = [
+        sl.echogram.integrate(sl.echogram.limit(each, near=2.5), speed=0.1, layer=1e3).NASC.sum(
+            "interval"
+        )
+        for each in (whole.sel(ping_time=part.ping_time), part)
+    ]
+    xr.testing.assert_allclose(totals[0].compute(), totals[1].compute(), rtol=2e-3)
+    assert whole.sizes["ping_time"] == 523
+
+
+def test_an_azfp_mooring_looks_up_and_a_cut_file_keeps_its_whole_pings(real, tmp_path):
+    path = next(real.glob("echopype/*.01A"))
+    (tmp_path / path.name).write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(sl.model.InputError, match="XML file"):
+        sl.open_survey(tmp_path)
+    (tmp_path / "17030815.xml").write_bytes((path.parent / "17030815.XML").read_bytes())
+    with pytest.warns(sl.model.DataWarning, match="cut or damaged"):
+        survey = sl.open_survey(tmp_path, upward=True, transducer_depth=53.0)
+    assert survey.sizes["ping_time"] == 359
+    assert abs(sl.echogram.find_seabed(survey).seabed_depth.compute().median()) < 1
+
+
+@pytest.mark.parametrize("pattern", ["ek80-modes/2917*.raw", "echopype/*.01A"])
+def test_small_pieces_through_echopype_give_the_same_sv(real, monkeypatch, pattern):
+    path = next(real.glob(pattern))
+    whole = sl.open_survey(path).Sv[0, :6].values
+    for module in ("azfp", "simrad.reader"):
+        monkeypatch.setattr(f"sonarlab.io.{module}.PIECE_BYTES", 20_000)
+    np.testing.assert_allclose(sl.open_survey(path).Sv[0, :6], whole, atol=1e-4)

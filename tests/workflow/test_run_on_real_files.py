@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sonarlab as sl
+
+FOLDER = Path(__file__).parents[3] / "shared" / "data" / "echosounder"
+FILES = [
+    p
+    for suffix in ("raw", "01A", "nc")
+    for p in sorted(FOLDER.glob(f"*/*.{suffix}"))
+    if "Sv_TS" not in p.name
+]
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_the_run_completes(path, tmp_path):
+    report = sl.workflow.Report(sl.workflow.run(path, tmp_path, report=False))
+    cells, survey = pd.read_csv(tmp_path / "cells.csv"), sl.open_survey(path)
+    assert set(cells["Frequency"]) == set(survey.frequency.values / 1e3)
+    assert np.isfinite(cells["NASC"]).any() and not (cells["NASC"] < 0).any()
+    assert sl.io.read_line(tmp_path / "seabed.evl").size == survey.sizes["ping_time"]
+    for part in (report.summary, report.echograms, report.track, report.nasc, report.schools):
+        assert part().data
