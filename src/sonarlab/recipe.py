@@ -316,7 +316,7 @@ class Recipe(_Section):
         )
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
-        """Limit a cleaned survey to the water between the ring-down and the seabed of the raw one."""
+        """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
         near = echogram.find_ringdown(raw) if self.limits.near is None else self.limits.near
         survey = echogram.limit(survey, near=near, far=self.limits.far)
         if not self.seabed.enabled:

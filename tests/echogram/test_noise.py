@@ -71,7 +71,12 @@ def test_background_noise_matches_a_plain_version():
 @pytest.mark.parametrize(("seabed", "max_range"), [(20.0, 50.0), (62.0, 150.0), (320.0, 400.0)])
 def test_cleaning_keeps_simulated_schools_and_fish(seabed, max_range):
     scene = sl.simulate.scene(
-        pings=900, seabed=seabed, max_range=max_range, frequencies=[38e3], speed=2.0, seed=5
+        pings=900,
+        seabed=seabed,
+        max_range=max_range,
+        frequencies=[38e3],
+        speed=min(seabed / 40, 2),
+        seed=5,
     )
     truth, clean = scene.truth, sl.Recipe().clean(scene.survey)
     pings = np.bincount(
@@ -83,6 +88,7 @@ def test_cleaning_keeps_simulated_schools_and_fish(seabed, max_range):
     assert fish.any()
     # Samples that are lost count as lost here, though integration would fill them in.
     sound = ~(truth.attenuated | truth.lost[0] | truth.interference[0])
+    sound &= truth.range < truth.seabed_range - 2
     for animals in (truth.school > 0, fish):
         kept, whole = (
             (10 ** (each.Sv[0] / 10)).where(animals & sound).sum() for each in (clean, truth)

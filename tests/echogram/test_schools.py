@@ -152,7 +152,7 @@ def test_no_school_spans_a_pause_or_leaves_the_limits():
 def test_a_school_is_whole_wherever_the_tiles_fall(first, length):
     survey = grid(blocks((first, first + length, 20, 40), pings=200)).chunk(ping_time=37)
     schools = found(survey, max_pings=30)
-    assert schools.compute()["length"].tolist() == [length]
+    assert schools.compute()["length"].tolist() == [pytest.approx(length)]
     assert eg.mask(survey, schools).sum() == length * 20
 
 

@@ -26,7 +26,7 @@ def offsets(survey):
 
 
 def nasc(survey, pings=1000):
-    cells = eg.integrate(survey, interval=eg.PingCount(pings), layer=1000.0)
+    cells = eg.integrate(eg.limit(survey, near=5.0), interval=eg.PingCount(pings), layer=1000.0)
     return cells.NASC.values[..., 0]
 
 
@@ -197,7 +197,7 @@ def test_channel_order_and_one_frequency_twice(tmp_path):
     survey = opened(tmp_path, pings, frequencies)
     assert survey.frequency.values.tolist() == [38e3, 38e3, 120e3, 200e3]
     np.testing.assert_allclose(survey.Sv[:, 0, 20], [-62, -64, -63, -61], atol=0.01)
-    with pytest.raises(InputError, match="Say which.*'GPT 38 kHz 2' or 'GPT 38 kHz 4'"):
+    with pytest.raises(InputError, match=r"Say which.*'GPT 38 kHz 2' or 'GPT 38 kHz 4'"):
         eg.find_seabed(survey, frequency=38e3)
     schools = eg.find_schools(survey, frequency="GPT 38 kHz 4", speed=1.0).compute()
     np.testing.assert_allclose(schools[["Sv_38", "Sv_38b"]], [[-62, -64]], atol=0.01)
@@ -234,7 +234,7 @@ def test_cut_empty_and_foreign_files_in_a_folder(tmp_path):
 @pytest.mark.filterwarnings("ignore::sonarlab.model.DataWarning")
 def test_damage_costs_only_the_pings_that_it_touches(tmp_path_factory, at, junk, overwrite):
     body = b"".join(raw.numbered(20))
-    at -= at % 288 * overwrite  # Overwrite the framing; damage to samples cannot be seen.
+    at -= at % 292 * overwrite  # Overwrite the framing; damage to samples cannot be seen.
     damaged = body[:at] + junk + body[at + len(junk) * overwrite :]
     found = raw.numbers(opened(tmp_path_factory.mktemp("damage"), [damaged]))
     assert len(set(found) & set(range(20))) >= 19

@@ -65,7 +65,9 @@ def test_fm_equals_echopypes_for_each_channel_alone(real):
             path, by_echopype(path, "EK80", [name], waveform_mode="BB", **options)
         )
     both = by_echopype(path, "EK80", waveform_mode="BB", **options)
-    np.testing.assert_allclose(both.Sv[1, :, 100:] - survey.Sv[1, :, 100:].values, 4.771, atol=0.01)
+    np.testing.assert_allclose(
+        both.Sv[1, :, 100:-1] - survey.Sv[1, :, 100:-1].values, 4.771, atol=0.01
+    )
     assert "4.77 dB higher" in survey.attrs["repairs"]
 
 

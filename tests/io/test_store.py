@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import subprocess
@@ -84,7 +85,7 @@ def test_adding_in_any_steps_gives_the_same_store(tmp_path_factory, small_chunks
         tmp_path_factory.mktemp("store") / "a.zarr",
         [0, *sorted(cuts), 70],
     )
-    for start, stop in zip(ends, ends[1:], strict=False):
+    for start, stop in itertools.pairwise(ends):
         sl.io.write_store(survey.isel(ping_time=slice(0 if overlap else start, stop)), path)
     assert_stored(path, survey)
 
@@ -98,7 +99,9 @@ def test_added_files_may_differ_in_range_spacing_and_channels(tmp_path):
     for name, pings in {"a.raw": first, "b.raw": later}.items():
         sl.io.write_store(sl.open_survey(raw.write(tmp_path / name, pings, both)), path)
     stored = sl.open_survey(path)
-    cells = sl.echogram.integrate(stored, interval=sl.echogram.PingCount(10), layer=1e3)
+    cells = sl.echogram.integrate(
+        sl.echogram.limit(stored, near=5.0), interval=sl.echogram.PingCount(10), layer=1e3
+    )
     np.testing.assert_allclose(cells.NASC[..., 0], [[431, 431], [431, np.nan]], rtol=3e-3)
     assert np.diff(stored.range[:2]) == pytest.approx(0.2)
     np.testing.assert_allclose(stored.far_range[[0, -1]], [100, 300], atol=0.2)

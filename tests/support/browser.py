@@ -15,7 +15,10 @@ from playwright.sync_api import sync_playwright
 PLOTS = """
 window.plots = () => {
     const found = [];
-    const walk = (view) => { if (view.frame) found.push(view); (view.child_views ?? []).forEach(walk); };
+    const walk = (view) => {
+        if (view.frame) found.push(view);
+        (view.child_views ?? []).forEach(walk);
+    };
     (window.Bokeh?.index?.roots ?? []).forEach(walk);
     return found;
 };

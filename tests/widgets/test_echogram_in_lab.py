@@ -14,7 +14,10 @@ EXTENT = """() => {
     const {x, y, dw, dh} = images(echogram())[0].data_source.data;
     return [x[0], dw[0], y[0], dh[0]];
 }"""
-AXES = "() => ['x_range', 'y_range'].flatMap((n) => [echogram().model[n].start, echogram().model[n].end])"
+AXES = """() => {
+    const {x_range, y_range} = echogram().model;
+    return [x_range.start, x_range.end, y_range.start, y_range.end];
+}"""
 
 
 def drawn(tab):

@@ -3,12 +3,12 @@
 import math
 from functools import partial
 
-import dask
 import numpy as np
 import xarray as xr
 
+from ..model.chunks import extent
 from ..model.decibels import NASC_PER_ABC, kernel, linear_ping, to_decibels
-from ..model.echogram import ATTRS, check, range_axis
+from ..model.echogram import ATTRS, GEOMETRY, check, range_axis
 from ..model.errors import InputError, require_positive
 from .intervals import Interval, interval_bounds, sum_by_interval
 
@@ -109,9 +109,7 @@ def depth_extent(survey: xr.Dataset) -> tuple[float, float]:
     ranges = np.array(
         [max(start - spacing / 2, 0), start + (survey.sizes["range"] - 0.5) * spacing]
     )
-    geometry = [survey[name].variable for name in ("transducer_depth", "depth_per_range")]
-    limits = dask.compute(*[(each.min(), each.max()) for each in geometry], scheduler="threads")
-    depths, slopes = np.array(limits, float)
+    depths, slopes = (np.array(extent(survey[name])) for name in GEOMETRY[:2])
     corners = depths[:, None] + np.outer(slopes, ranges).ravel()
     return float(corners.min()), float(corners.max())
 

@@ -101,8 +101,8 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     A gap of up to 10 pings in `far` takes the nearer of the two adjoining ranges. In a longer
     gap the seabed is either out of range, and the ping counts in full, or merely lost, and
     the ping becomes no data. It is lost if the line is well in range on both sides, within
-    500 pings and 20 minutes; if it is so on one side and the ping has an echo over -50 dB beyond half that
-    range; or if the ping has an echo over -15 dB beyond 5 m.
+    500 pings and 20 minutes; if it is so on one side and the ping has an echo over -50 dB
+    beyond half that range; or if the ping has an echo over -15 dB beyond 5 m.
 
     Parameters
     ----------

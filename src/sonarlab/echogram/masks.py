@@ -33,7 +33,9 @@ def _from_boxes(boxes: list[np.ndarray]) -> np.ndarray:
 class _Outlines:
     """An input of a kernel: the outlines that may touch some pings."""
 
-    halo, channels = 0, None
+    halo = 0
+    channels: int | None = None
+    data: Any
 
     def __init__(self, table: Table, time: np.ndarray) -> None:
         self.time, self.lazy = time, isinstance(table, dd.DataFrame)

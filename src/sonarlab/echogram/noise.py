@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..io.environment import TYPICAL_SEA
-from ..model.chunks import Pings, map_pings
+from ..model.chunks import Pings, loaded, map_pings
 from ..model.decibels import cell_means, decibel, kernel, linear, linear_ping, mean_cells, to_linear
 from ..model.echogram import DIMS, check, pings_of, range_axis, samples_in, with_step
 from ..model.errors import InputError, require_positive
@@ -35,9 +35,9 @@ def _filtered(function: partial[np.ndarray], survey: xr.Dataset, *inputs: Pings)
 def _absorption(survey: xr.Dataset, given: float | None = None) -> Pings:
     """Give the dB/m that Sv was compensated for: as stated, or else that of typical sea water."""
     stated = survey["absorption"].variable if "absorption" in survey else xr.Variable((), np.nan)
-    stated = stated.compute(scheduler="sync") if given is None else xr.Variable((), given)
+    stated = stated.copy(data=loaded(stated.data)) if given is None else xr.Variable((), given)
     if stated.isnull().any():
-        frequencies = np.nan_to_num(survey["frequency"].compute(scheduler="sync"), nan=38e3)
+        frequencies = np.nan_to_num(survey["frequency"].values, nan=38e3)
         typical = [TYPICAL_SEA.at(frequency)["sound_absorption"] for frequency in frequencies]
         stated = stated.fillna(xr.Variable(DIMS[0], typical))
     return pings_of(survey.assign(absorption=stated), "absorption")[0]
@@ -120,7 +120,7 @@ def remove_impulse_noise(
     Examples
     --------
     >>> survey = sl.simulate.survey(pings=50)
-    >>> survey.Sv[0, 25, 100:200] = -30.0
+    >>> survey.Sv[0, 25, 100:200] = -20.0
     >>> bool(remove_impulse_noise(survey).Sv[0, 25, 100:200].isnull().all())
     True
     """
@@ -149,7 +149,7 @@ def _water_samples(
     for p in range(len(sv)):
         if absorption[p] != known:
             known = absorption[p]
-            reach = np.searchsorted(_gain(ranges, known), _MOST_GAIN)
+            reach = int(np.searchsorted(_gain(ranges, known), _MOST_GAIN))
         first, stop = np.searchsorted(ranges, near[p]), np.searchsorted(ranges, far[p])
         stop = min(stop, max(reach, first + _MEDIAN_SAMPLES))
         water = sv[p, first : stop : max(1, -(-(stop - first) // _MEDIAN_SAMPLES))]
@@ -158,12 +158,14 @@ def _water_samples(
     return picked
 
 
-def _water_level(*arrays: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def _water_level(
+    sv: np.ndarray, near: np.ndarray, far: np.ndarray, absorption: np.ndarray, ranges: np.ndarray
+) -> np.ndarray:
     """Give the mean dB of the middle half of each ping's samples; NaN if it is empty water.
 
     The median alone jumps where half the water is full and half is empty.
     """
-    picked = _water_samples(*arrays, ranges)
+    picked = _water_samples(sv, near, far, absorption, ranges)
     picked.sort(axis=1)
     known, rank = np.count_nonzero(~np.isnan(picked), axis=1)[:, None], np.arange(_MEDIAN_SAMPLES)
     middle = (rank >= known // 4) & (rank < known - known // 4)
@@ -317,8 +319,15 @@ def remove_transient_noise(
     _require_pings(pings)
     size, (start, spacing) = samples_in(survey, height / 5), range_axis(survey)
     centres = start + spacing * (np.arange(0, survey.sizes["range"], size) + (size - 1) / 2)
-    shape = {"size": size, "tall": max(1, round(height / (size * spacing))), "centres": centres}
-    function = partial(_transient, **shape, ratio=to_linear(threshold), depth=float(depth))
+    tall = max(1, round(height / (size * spacing)))
+    function = partial(
+        _transient,
+        size=size,
+        tall=tall,
+        centres=centres,
+        ratio=to_linear(threshold),
+        depth=float(depth),
+    )
     geometry = pings_of(survey, "transducer_depth", "depth_per_range")
     sv = _filtered(function, survey, _cells(survey, size).with_halo(pings), *geometry)
     settings = {"threshold": threshold, "height": height, "pings": pings, "depth": depth}

@@ -10,8 +10,9 @@ from ..model.decibels import cell_means, kernel, to_decibels
 from ..model.echogram import check, labelled, pings_of, range_axis, samples_in
 
 _NEAREST, _FURTHEST = 1.0, 15.0  # m
-_AHEAD = 8.0  # m within which ringing still falls by _FALL.
 _FALL, _QUIET = 6.0, -75.0  # dB
+_STEEP, _GENTLE = 1.5, 8.0  # m in which any echo, or a steady one, must fall to be ringing.
+_STEADY = 2.5  # dB of deviation between pings; speckle has over twice as much.
 _PINGS = 15
 
 
@@ -21,32 +22,47 @@ def _near_profile(sv: np.ndarray, samples: int, size: int) -> np.ndarray:
 
 
 @kernel
-def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
+def _envelope(profiles: np.ndarray, metre: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the loudest mean dB of the next metre, and the variance between pings there."""
     count = profiles.shape[1]
-    metre, ahead = max(1, round(1 / step)), max(1, round(_AHEAD / step))
-    ends, envelope = np.empty(len(profiles) - 2 * _PINGS), np.empty(count)
-    total, known = np.empty(count, np.float32), np.empty(count, np.float32)
-    for p in range(ends.size):
-        # Ringing is the same in every ping, and a mean of decibels plays down passing fish.
-        total[:], known[:] = 0, 0
-        for ping in profiles[p : p + 2 * _PINGS + 1]:
-            for c in range(count):
-                total[c] += ping[c] if ping[c] == ping[c] else np.float32(0)
-                known[c] += np.float32(ping[c] == ping[c])
+    known, total, square = np.zeros(count), np.zeros(count), np.zeros(count)
+    for p in range(len(profiles)):
         for c in range(count):
-            envelope[c] = -np.inf
-            for i in range(c, min(c + metre, count)):
-                envelope[c] = max(envelope[c], total[i] / known[i] if known[i] else -np.inf)
+            level = profiles[p, c] if profiles[p, c] == profiles[p, c] else 0.0
+            known[c] += profiles[p, c] == profiles[p, c]
+            total[c] += level
+            square[c] += level * level
+    mean = total / known
+    envelope, variance = np.full(count, -np.inf), np.zeros(count)
+    for c in range(count):
+        for i in range(c, min(c + metre, count)):
+            if mean[i] > envelope[c]:
+                envelope[c], variance[c] = mean[i], square[i] / known[i] - mean[i] ** 2
+    return envelope, variance
+
+
+@kernel
+def _fall(envelope: np.ndarray, metre: int) -> float:
+    """Give the dB by which a stretch falls, before anything that is much louder."""
+    highest = lowest = envelope[0]
+    fall = 0.0
+    for i, level in enumerate(envelope):
+        if level > lowest + 2 * _FALL or level == -np.inf:  # The seabed, or a school.
+            break
+        highest = max(highest, level) if i <= metre else highest  # Ringing has nulls.
+        lowest, fall = min(lowest, level), max(fall, highest - level)
+    return fall
+
+
+@kernel
+def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
+    metre, ends = max(1, round(1 / step)), np.empty(len(profiles) - 2 * _PINGS)
+    for p in range(ends.size):
+        envelope, variance = _envelope(profiles[p : p + 2 * _PINGS + 1], metre)
         c = max(0, int((_NEAREST - start) / step))
-        while c < count and start + c * step < _FURTHEST and envelope[c] > _QUIET:
-            highest = lowest = envelope[c]
-            fall = 0.0
-            for i, level in enumerate(envelope[c : c + ahead + 1]):
-                if level > lowest + 2 * _FALL or level == -np.inf:  # The seabed, or a school.
-                    break
-                highest = max(highest, level) if i <= metre else highest  # Ringing has nulls.
-                lowest, fall = min(lowest, level), max(fall, highest - level)
-            if fall < _FALL:
+        while c < envelope.size and start + c * step < _FURTHEST and envelope[c] > _QUIET:
+            reach = _GENTLE if variance[c] < _STEADY**2 else _STEEP
+            if _fall(envelope[c : c + max(1, round(reach / step)) + 1], metre) < _FALL:
                 break
             c += 1
         ends[p] = max(start + c * step, _NEAREST)
@@ -56,8 +72,9 @@ def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
 def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
     """Find the range at which each channel stops hearing its own transmission.
 
-    That is where Sv, averaged over 31 pings, is under -75 dB or no longer falls by 6 dB in
-    the next 8 m. It is between 1 and 15 m. Use it before `remove_background_noise`.
+    Ringing is where Sv, averaged over 31 pings, is above -75 dB and falls by 6 dB in the next
+    1.5 m; or in the next 8 m, if it is the same from ping to ping, as a layer of animals is
+    not. It ends between 1 and 15 m. Use this before `remove_background_noise`.
 
     Parameters
     ----------
@@ -72,16 +89,14 @@ def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
     Examples
     --------
     >>> ends = find_ringdown(sl.simulate.survey(pings=50))
-    >>> bool(((ends > 1) & (ends < 6)).all())
+    >>> bool(((ends > 1) & (ends < 4)).all())
     True
     """
     survey = check(survey)
     size, (start, spacing) = samples_in(survey, 0.25), range_axis(survey)
-    samples = max(1, int(np.searchsorted(survey["range"].values, _FURTHEST + _AHEAD)))
-    function, shape = (
-        partial(_near_profile, samples=samples, size=size),
-        {"cell": -(-samples // size)},
-    )
+    samples = max(1, int(np.searchsorted(survey["range"].values, _FURTHEST + _GENTLE)))
+    function = partial(_near_profile, samples=samples, size=size)
+    shape = {"cell": -(-samples // size)}
     profiles = map_pings(function, survey, *pings_of(survey, "Sv"), name="near", trailing=shape)
     end = partial(_end, start=start - spacing / 2, step=size * spacing)
     steady = Pings(profiles, dtype=np.float32).with_halo(_PINGS)

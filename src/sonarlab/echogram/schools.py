@@ -80,12 +80,12 @@ def _detect(
 ) -> np.ndarray:
     pings = dict(zip(_PER_PING, per_ping, strict=True))
     track, (start, spacing), slope = _track(*stretch), axis, pings["depth_per_range"]
-    # Rows are of depth, so that heave does not break a school up.
-    level = np.nan_to_num(
-        (pings["transducer_depth"] - pings["transducer_depth"][0]) / slope / spacing
-    )
-    shift = np.floor(level + 0.5 + EDGE_BIAS).clip(-_LARGEST_HEAVE, _LARGEST_HEAVE).astype(np.int64)
-    origin = pings["transducer_depth"][0] + slope * spacing * shift.min()
+    # Rows are of depth, so that heave does not break a school up. Without it they are the samples.
+    depth = np.nan_to_num(pings["transducer_depth"])
+    datum = 0.0 if np.ptp(depth) else depth[0]
+    shift = np.floor((depth - datum) / slope / spacing + 0.5 + EDGE_BIAS).astype(np.int64)
+    shift = shift.clip(max=shift.min() + _LARGEST_HEAVE)
+    origin = datum + slope * spacing * shift.min()
     shift -= shift.min()
     image = np.zeros((shift.size, states[0].shape[1] + shift.max()), np.uint8)
     for block, at in zip(states, np.cumsum([0, *map(len, states[:-1])]), strict=True):
@@ -263,7 +263,7 @@ def find_schools(
         chunks, sources = [(1,) * len(labels), (1,) * count], [found, *(c.data for c in channels)]
         return found, from_blocks(f"{label}-energy", make_energy, chunks, object, sources)
 
-    seams = describe("seam", tiles - 1, 1, None) if tiles > 1 else (None, None)
+    seams: Any = describe("seam", tiles - 1, 1, None) if tiles > 1 else (None, None)
     inner = describe("tile", tiles, 0, seams[0])
 
     def make_table(index: Index) -> Call:

@@ -1,6 +1,7 @@
 """The seabed, or the surface seen from below: the best candidate, followed from ping to ping."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -61,7 +62,7 @@ def _link(found: np.ndarray, time: np.ndarray, p: int, k: int, way: int) -> tupl
 def _judge(
     found: np.ndarray, links: np.ndarray, seeing: np.ndarray, p: int, k: int
 ) -> tuple[float, float]:
-    """Score a candidate by the chain through it; -inf if that is no seabed. Give its density too."""
+    """Give the score of the chain through a candidate, -inf if it is no seabed, and its density."""
     flat = found.reshape(-1, FIELDS)
     own = found[p, k]
     members, strength, thick, repeat = 1, own[STRENGTH], own[THICK], own[REPEAT]
@@ -161,7 +162,7 @@ def find_seabed(
     survey = check(survey)
     channel = channel_index(survey, frequency)
     size, (start, spacing) = samples_in(survey, 0.15), range_axis(survey)
-    grid = {"start": start - spacing / 2, "step": size * spacing, "size": size}
+    grid: dict[str, Any] = {"start": start - spacing / 2, "step": size * spacing, "size": size}
     search = partial(find_candidates, **grid, threshold=to_linear(threshold), level=to_linear(edge))
     names = ("Sv", "near_range", "far_range", "transducer_depth", "passive")
     inputs = pings_of(survey, *names, channel=channel)

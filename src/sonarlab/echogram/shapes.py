@@ -136,7 +136,7 @@ def _group(
     touch: int,
     link: tuple[float, float],
 ) -> None:
-    """Number each run by the first of its group: those that touch, or are within the ellipse.
+    """Label each run with the first of its group: those that touch, or are within the ellipse.
 
     `touch` is 1 if corners count and 0 if not. `link` is in metres and rows; zero for none.
     """

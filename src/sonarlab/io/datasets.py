@@ -83,7 +83,7 @@ def _fit(values: np.ndarray) -> np.ndarray:
 
 
 def _axes(data: xr.Dataset, variable: str, name: str) -> np.ndarray:
-    """Give (3, channel, ping) start, step and count, reading whole pings only if they are padded."""
+    """Give (3, channel, ping) start, step and count, reading whole pings only if padded."""
     axis = data[variable].variable.transpose("channel", "ping_time", ..., missing_dims="ignore")
     samples = data.sizes[_SAMPLE]
     ping = _load(axis[(0,) * (axis.ndim - 1)])
@@ -241,8 +241,12 @@ def to_echopype(survey: xr.Dataset) -> xr.Dataset:
     data = data.rename_vars({old: new for old, new in names.items() if old in data})
     cubes = {"Sv": sv.where(inside), "echo_range": ranges, "depth": depth}
     dims = (*DIMS[:2], _SAMPLE)
-    data = data.assign(
-        {name: (dims, cube.transpose(*DIMS).data, {"units": "m"}) for name, cube in cubes.items()}
+    units = {"Sv": "dB", "echo_range": "m", "depth": "m"}
+    first = {
+        n: (dims, cube.transpose(*DIMS).data, {"units": units[n]}) for n, cube in cubes.items()
+    }
+    # echopype takes the order of the dimensions from the Dataset.
+    coords = {_SAMPLE: np.arange(sv.shape[2])}
+    return xr.Dataset(first | dict(data.data_vars.variables), attrs=data.attrs).assign_coords(
+        {**data.coords, **coords}
     )
-    data["Sv"].attrs = {**survey["Sv"].attrs, "units": "dB"}
-    return data.assign_coords({_SAMPLE: np.arange(sv.shape[2])})

@@ -14,7 +14,22 @@ _SECTION = re.compile(r"(SourceCal|LocalCal)\s+(\S.*)", re.IGNORECASE)
 _SETTING = re.compile(r"(#?)\s*(\w+)\s*=\s*([^#]*)")
 _RULE = "#" + "=" * 88 + "#"
 
-_APPLIED = ["AbsorptionCoefficient", "AbsorptionDepth", "Acidity", "Frequency", "Salinity", "SoundSpeed", "Temperature", "TransducerGain", "SaCorrectionFactor", "TwoWayBeamAngle", "TransceiverImpedance", "TransceiverSamplingFrequency", "FrequencyTableWideband", "GainTableWideband"] + [
+_APPLIED = [
+    "AbsorptionCoefficient",
+    "AbsorptionDepth",
+    "Acidity",
+    "Frequency",
+    "Salinity",
+    "SoundSpeed",
+    "Temperature",
+    "TransducerGain",
+    "SaCorrectionFactor",
+    "TwoWayBeamAngle",
+    "TransceiverImpedance",
+    "TransceiverSamplingFrequency",
+    "FrequencyTableWideband",
+    "GainTableWideband",
+] + [
     f"{axis}Axis{name}"
     for axis in ("Major", "Minor")
     for name in (

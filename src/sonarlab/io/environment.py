@@ -34,11 +34,11 @@ class Environment(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    temperature: float | None = Field(None, ge=-3, le=45)
-    salinity: float | None = Field(None, ge=0, le=60)
-    pressure: float | None = Field(None, ge=0, le=12_000)
-    pH: float = Field(8.1, ge=4, le=11)
-    sound_speed: float | None = Field(None, ge=1300, le=1800)
+    temperature: float | None = Field(default=None, ge=-3, le=45)
+    salinity: float | None = Field(default=None, ge=0, le=60)
+    pressure: float | None = Field(default=None, ge=0, le=12_000)
+    pH: float = Field(default=8.1, ge=4, le=11)
+    sound_speed: float | None = Field(default=None, ge=1300, le=1800)
     absorption: dict[Annotated[float, Field(ge=1000)], Annotated[float, Field(ge=0, le=2)]] = {}
 
     @model_validator(mode="after")

@@ -39,7 +39,7 @@ def find_copies(
 
 @kernel
 def _gather(own: np.ndarray, barred: np.ndarray, forced: np.ndarray) -> np.ndarray:
-    """Number groups of items: one starts where forced, or where it has a channel that is barred."""
+    """Give each item a group: a new one where forced, or where it has a barred channel."""
     group = np.empty(own.size, np.int64)
     number, held = -1, 0
     for i in range(own.size):

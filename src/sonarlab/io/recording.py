@@ -66,6 +66,6 @@ def settings_table(size: int, **columns: Any) -> np.ndarray:
     return table(SETTING, size, **(defaults | columns))
 
 
-def count(number: int, noun: str) -> str:
+def count(number: Any, noun: str) -> str:
     """Write ``1 ping`` or ``2 pings``."""
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("x") else "s")

@@ -74,7 +74,7 @@ class File:
 
 @functools.lru_cache(maxsize=4)
 def _download(file: File, start: int, stop: int) -> np.ndarray:
-    data = file.fs.cat_file(file.path, start, stop)
+    data = file.fs.cat_file(file.path, start=start, end=stop)
     if len(data) == file.size > stop - start:  # The server ignores range requests.
         data = data[start:stop]
     if len(data) != stop - start:

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from ..model.chunks import extent
 from ..model.echogram import check, notes, range_axis
 from ..model.time import pauses
 from ..model.track import distance, is_moving, mean_positions, positions
@@ -10,27 +11,25 @@ from .recording import count
 
 
 def _span(variable: xr.DataArray, scale: float = 1) -> str:
-    ends = (
-        float(end.compute(scheduler="threads")) * scale for end in (variable.min(), variable.max())
-    )
-    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+    return " to ".join(dict.fromkeys(f"{end * scale:.4g}" for end in extent(variable)))
 
 
-def _channel(channel: xr.Dataset) -> str:
-    frequency = float(channel["frequency"])
+def _channel(survey: xr.Dataset, number: int) -> str:
+    def own(name: str) -> xr.DataArray:
+        return survey[name].isel(channel=number) if "channel" in survey[name].dims else survey[name]
+
+    frequency = float(own("frequency"))
     facts = [f"{frequency / 1e3:g} kHz" if frequency == frequency else "frequency not stated"]
-    facts.append(f"to {_span(channel['far_range'])} m")
-    for name, text, scale in [
-        ("pulse_duration", "pulse {} ms", 1e3),
-        ("absorption", "absorption {} dB/km", 1e3),
-    ]:
-        if name in channel and channel[name].notnull().any():
-            facts.append(text.format(_span(channel[name], scale)))
-    return f"{channel['channel'].item()}: {', '.join(facts)}"
+    facts.append(f"to {_span(own('far_range'))} m")
+    texts = {"pulse_duration": "pulse {} ms", "absorption": "absorption {} dB/km"}
+    spans = {name: _span(own(name), 1e3) for name in texts if name in survey}
+    facts += [texts[name].format(span) for name, span in spans.items() if span != "nan"]
+    return f"{own('channel').item()}: {', '.join(facts)}"
 
 
 def _place(latitude: float, longitude: float) -> str:
-    return f"{abs(latitude):.4f}° {'NS'[int(latitude < 0)]}, {abs(longitude):.4f}° {'EW'[int(longitude < 0)]}"
+    north, east = "NS"[int(latitude < 0)], "EW"[int(longitude < 0)]
+    return f"{abs(latitude):.4f}° {north}, {abs(longitude):.4f}° {east}"
 
 
 def _track(survey: xr.Dataset) -> str:
@@ -71,13 +70,13 @@ def describe(survey: xr.Dataset) -> dict[str, list[str]]:
     times = f"{count(time.size, 'ping')} from {time[0]:%F %T} to {time[-1]:%F %T} UTC"
     if breaks := pauses(time.values).size:
         times += f", with {count(breaks, 'pause')}"
-    way = "up" if survey["depth_per_range"].max() < 0 else "down"
+    way = "up" if extent(survey["depth_per_range"])[1] < 0 else "down"
     facts = {
         "Files": sources
         if len(sources) <= 5
         else [f"{len(sources):,} files", sources[0], "...", sources[-1]],
         "Instrument": notes(survey, "instrument"),
-        "Channels": [_channel(survey.isel(channel=c)) for c in range(survey.sizes["channel"])],
+        "Channels": [_channel(survey, c) for c in range(survey.sizes["channel"])],
         "Times": [times],
         "Samples": [f"{survey.sizes['range']:,} in a ping, {range_axis(survey)[1]:.4g} m apart"],
         "Transducer": [f"{_span(survey['transducer_depth'])} m deep, looking {way}"],

@@ -226,7 +226,11 @@ def open_survey(
         depth_per_range=slope,
         repairs=left_out + opener.assumptions(recordings),
     )
-    given = {"transducer_depth": transducer_depth, "upward": upward or None, "tilt": tilt or None}
+    given: dict[str, Any] = {
+        "transducer_depth": transducer_depth,
+        "upward": upward or None,
+        "tilt": tilt or None,
+    }
     given |= {"calibration": ecs and ecs.digest, "environment": opener.environment.given() or None}
     given = {name: value for name, value in given.items() if value is not None}
     history = dict.fromkeys(line for recording in recordings for line in recording.history)

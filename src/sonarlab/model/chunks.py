@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from dask.task_spec import DataNode, List, Task
 
-from .graph import Call, Index, block_of, from_blocks, in_memory
+from .graph import Call, Index, block_of, from_blocks, in_memory, maker_of
 from .time import frozen, pauses
 
 CHUNK_SAMPLES = 2_000_000
@@ -26,7 +26,18 @@ def even_chunks(pings: int, samples: int, size: int | None = None) -> tuple[int,
 def loaded(array: Any) -> np.ndarray:
     """Load per-ping metadata, such as positions, here rather than on a cluster."""
     data = array.data if isinstance(array, xr.DataArray) else array
+    if load := getattr(maker_of(data), "load", None):  # A store reads it far faster in one piece.
+        return np.asarray(load())
     return in_memory(data) if isinstance(data, da.Array) else np.asarray(data)
+
+
+def extent(array: xr.DataArray) -> tuple[float, float]:
+    """Give the least and the greatest of per-ping metadata."""
+    if known := getattr(maker_of(array.data), "extent", None):
+        return known
+    values = loaded(array)
+    distinct = values[tuple(slice(None if step else 1) for step in values.strides)]
+    return float(np.fmin.reduce(distinct, None)), float(np.fmax.reduce(distinct, None))
 
 
 def is_lazy(survey: xr.Dataset) -> bool:

@@ -122,6 +122,12 @@ def check(survey: Any) -> xr.Dataset:
             f"Sv must have samples along each of {DIMS}, but has {dict(survey['Sv'].sizes)}. "
             "Select pings and ranges with slices that lie within the recording."
         )
+    # What is known by channel alone is metadata, though `chunk` makes it lazy.
+    small = [n for n in ("frequency", *ACOUSTICS) if n in survey and survey[n].dims == DIMS[:1]]
+    if lazy := [name for name in small if survey[name].chunks]:
+        survey = survey.assign(
+            {name: survey[name].variable.compute(scheduler="sync") for name in lazy}
+        )
     time = survey.indexes["ping_time"]
     if not (time.is_monotonic_increasing and time.is_unique):
         raise InputError(f"ping_time must strictly increase. {remedy} It repairs ping times.")
@@ -253,7 +259,12 @@ def with_step(survey: xr.Dataset, step: str, settings: Mapping[str, Any], **new:
     """Replace variables of a survey, and note the step in its ``history``."""
     arguments = ", ".join(f"{name}={value!r}" for name, value in settings.items())
     history = "\n".join([*notes(survey, "history"), f"{step}({arguments})"])
-    variables = {name: (array.dims, array.data, ATTRS[name]) for name, array in new.items()}
+    variables: dict[str, Any] = {
+        name: (array.dims, array.data, ATTRS[name]) for name, array in new.items()
+    }
+    for name in {*GEOMETRY, *ACOUSTICS} & set(survey.data_vars) - set(new):
+        if max(survey[name].variable.chunksizes.get("channel", [1])) > 1:
+            variables[name] = survey[name].variable.chunk({"channel": 1})  # As the new ones are.
     return survey.assign(variables).assign_attrs(history=history)
 
 

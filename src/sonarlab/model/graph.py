@@ -77,7 +77,7 @@ def from_blocks(
     """Build a dask array from the call that computes each block, reading from `inputs`."""
     name = unique_name(label)
     layer = BlockLayer(name, tuple(map(len, chunks)), make)
-    lazy = [array for array in inputs if isinstance(array, da.Array)]
+    lazy: list[Any] = [array for array in inputs if isinstance(array, da.Array)]
     graph = HighLevelGraph.from_collections(name, layer, dependencies=lazy)
     meta = np.empty((0,) * len(chunks), dtype)
     return da.Array(graph, name, tuple(map(tuple, chunks)), meta=meta)

@@ -49,12 +49,19 @@ def true_fixes(time: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) ->
     """Mark the fixes to believe: not (0, 0), NaN, or a brief leap from the track."""
     good = _is_fix(latitude, longitude)
     index = np.flatnonzero(good)
-    steps = _steps(frozen(latitude[index]), frozen(longitude[index]))
-    allowed = _FASTEST * (1 + np.abs(np.diff(time[index])) / SECOND)
-    bounds = np.r_[0, np.flatnonzero(steps[1:] > allowed) + 1, index.size]
-    sizes = np.diff(bounds)
-    # Leaps part the track into stretches. Those of under ten fixes go, unless none is longer.
-    good[index] = np.repeat(sizes >= min(10, sizes.max()), sizes)
+
+    def reachable(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        pairs = np.stack([one, other], axis=1).ravel()
+        metres = _steps(frozen(latitude[pairs]), frozen(longitude[pairs]))[1::2]
+        return metres <= _FASTEST * (1 + np.abs(time[one] - time[other]) / SECOND)
+
+    # Leaps part the track into stretches. One of under ten fixes must fit with a longer one.
+    sizes = np.diff(np.r_[0, np.flatnonzero(~reachable(index[:-1], index[1:])) + 1, index.size])
+    is_long = np.repeat(sizes >= min(10, sizes.max()), sizes)
+    sure, doubtful = index[is_long], index[~is_long]
+    following = np.searchsorted(sure, doubtful)
+    before, after = (sure[(following + way).clip(0, sure.size - 1)] for way in (-1, 0))
+    good[doubtful] = reachable(doubtful, before) | reachable(doubtful, after)
     return good
 
 

@@ -21,7 +21,7 @@ SV = hv.Dimension("Sv", label="Sv (dB re 1/m)")
 LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
 _NO_DATA = "#c8c8c8"
 _EMPTY = -999.0  # Bokeh would draw -inf as no data.
-_EK500 = "#9f9f9f #5f5f5f #0000ff #00007f #00bf00 #007f00 #ffff00 #ff7f00 #ff00bf #ff0000 #a6533c #783c28"
+_EK500 = "9f9f9f 5f5f5f 0000ff 00007f 00bf00 007f00 ffff00 ff7f00 ff00bf ff0000 a6533c 783c28"
 
 
 def styled(element: Any, **options: Any) -> Any:
@@ -33,7 +33,7 @@ def styled(element: Any, **options: Any) -> Any:
 def palette(name: str) -> list[str]:
     """Give the colours of ``perceptual``, which darken evenly with Sv, or of ``EK500``."""
     if name == "EK500":
-        return _EK500.split()
+        return [f"#{colour}" for colour in _EK500.split()]
     import cmocean
 
     colours = cmocean.cm.deep(np.linspace(0, 1, 256), bytes=True)

@@ -62,8 +62,9 @@ def echogram(
 
     Examples
     --------
-    >>> echogram(sl.simulate.survey(pings=50), frequency=120e3).Image.I.range("depth")[0]
-    0.0
+    >>> picture = echogram(sl.simulate.survey(pings=50), frequency=120e3)
+    >>> picture.Image.I.dimension_values("Sv", flat=False).shape
+    (400, 1000)
     """
     survey = check(survey)
     channel, everything = channel_index(survey, frequency), slice(0, survey.sizes["ping_time"])
@@ -196,8 +197,8 @@ def nasc_by_depth(cells: xr.Dataset) -> hv.Overlay:
     >>> len(nasc_by_depth(cells))
     6
     """
-    mean = mean_nasc(cells).where((cells["thickness"] > 0).any("interval")).compute()
-    mean = mean.dropna("layer", how="all").to_dataset(name="NASC")
+    layers = mean_nasc(cells).where((cells["thickness"] > 0).any("interval")).compute()
+    mean = layers.dropna("layer", how="all").to_dataset(name="NASC")
     middle = (mean["layer"] + mean["layer_bottom"]).values / 2
     return _by_channel(
         mean,

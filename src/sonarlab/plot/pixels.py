@@ -56,8 +56,8 @@ def by_time(
     place = (nanoseconds(time) - start) / width
     column = np.floor(place).clip(-1, size[0]).astype(int)
     # Pings outside the picture may reach into it, but only the nearest on each side can.
-    first = max(np.searchsorted(column, 0) - 1, 0)
-    last = min(np.searchsorted(column, size[0]) + 1, column.size)
+    first = max(int(np.searchsorted(column, 0)) - 1, 0)
+    last = min(int(np.searchsorted(column, size[0])) + 1, column.size)
     starts = first + np.flatnonzero(np.diff(column[first:last], prepend=-2))
     shown = survey.isel(ping_time=slice(first, last))
     sv, depth = _columns(shown, np.r_[starts, last] - first, depths, size[1])
@@ -78,8 +78,10 @@ def within_depths(survey: xr.Dataset, depths: tuple[float, float]) -> xr.Dataset
     """Narrow the limits of a survey in memory to a band of depth."""
     origin, slope, near, far = (survey[name].variable for name in GEOMETRY)
     one, other = ((depth - origin) / slope for depth in depths)
-    near, far = np.maximum(near, np.minimum(one, other)), np.minimum(far, np.maximum(one, other))
-    return survey.assign(near_range=near, far_range=far)
+    return survey.assign(
+        near_range=np.maximum(near, np.minimum(one, other)),
+        far_range=np.minimum(far, np.maximum(one, other)),
+    )
 
 
 @kernel

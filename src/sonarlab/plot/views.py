@@ -1,7 +1,7 @@
 """Loading as little of a survey as a picture of some stretch of it needs."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -57,12 +57,15 @@ def _geometry(
 def _rows(
     survey: xr.Dataset, channel: int, pings: np.ndarray, sv: np.ndarray, level: int = 0
 ) -> xr.Dataset:
+    geometry: dict[str, Any] = {
+        name: _geometry(survey[name], channel, pings, level) for name in GEOMETRY[:2]
+    }
     return make_echogram(
         sv[np.newaxis],
         frequency=survey["frequency"].values[[channel]],
         ping_time=survey["ping_time"].values[pings],
         range=survey["range"].values,
-        **{name: _geometry(survey[name], channel, pings, level) for name in GEOMETRY[:2]},
+        **geometry,
     )
 
 

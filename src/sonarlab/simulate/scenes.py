@@ -65,7 +65,7 @@ class Scene:
     def water(self) -> xr.Dataset:
         """Give the animals alone, limited to the water between the ring-down and the seabed."""
         far = np.fmin(self.survey["far_range"], self.truth["seabed_range"] - 0.5)
-        near = xr.full_like(far, 5.0)
+        near = xr.full_like(self.survey["near_range"], 5.0)
         return self.survey.assign(Sv=self.truth["Sv"], near_range=near, far_range=far)
 
 
@@ -106,7 +106,7 @@ class _Water:
         self.sv = np.zeros((khz.size, *depth.shape), np.float32)
         self.school, self.fish = np.zeros((2, *depth.shape), np.int32)
 
-    def gain(self, response: Sequence[float]) -> np.ndarray:
+    def gain(self, response: Any) -> np.ndarray:
         return to_linear(np.interp(self.khz, _KHZ, response)).astype(np.float32)[:, None, None]
 
     def add_plankton(self) -> None:

@@ -174,7 +174,7 @@ class Echogram:
         frame, threshold = self.frame, self._recipe.integration.threshold
         pings = f"{frame.pings:,} pings in view"
         if frame.note:
-            return f"<b>{frame.note}</b>, as recorded · {pings} · zoom in for every ping, the seabed and NASC"
+            return f"<b>{frame.note}</b> · {pings} · zoom in for cleaning, the seabed and NASC"
         if frame.nasc is None or np.isnan(frame.nasc):
             return f"{pings} · no data"
         water = (

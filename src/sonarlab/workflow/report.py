@@ -209,7 +209,7 @@ class Report:
         names |= {f"Sv_{each}": f"Sv {each} (dB)" for each in self._labels}
         top = schools.loc[(schools[f"NASC_{label}"] * schools["length"]).nlargest(_LISTED).index]
         top = top.assign(start_time=top["start_time"].str[:19])[list(names)].rename(columns=names)
-        text = f"Schools found: {len(schools):,}. These have the most backscatter; schools.csv has them all."
+        text = f"Schools found: {len(schools):,}. Those with the most backscatter:"
         return HTML(_paragraphs([text]) + _table(top))
 
     def repairs(self) -> HTML:

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from ..echogram import limit
 from ..echogram.integration import depth_extent
 from ..model.batches import compute_together, threads
-from ..model.chunks import ping_chunks
+from ..model.chunks import extent, ping_chunks
 from ..model.echogram import channel_index, depth_at
 from ..model.tables import concatenate, to_boxes
 from ..plot.pictures import thin_track
@@ -37,7 +37,10 @@ class Results:
 def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
     """Frame the pictures. A short recording can afford a first look, for a seabed far up."""
     deepest = depth_extent(survey)[1]
-    if fits(survey, slice(0, survey.sizes["ping_time"])) and survey["depth_per_range"].min() > 0:
+    if (
+        fits(survey, slice(0, survey.sizes["ping_time"]))
+        and extent(survey["depth_per_range"])[0] > 0
+    ):
         water = limit(survey, far=recipe.find_seabed(survey)["seabed_range"])
         deepest = min(deepest, 1.2 * float(depth_at(water, water["far_range"]).max()) + 2)
     return 0.0, max(deepest, 1.0)
@@ -56,7 +59,7 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
     if (lazy := analysis.schools) is not None:
         wanted.append(
             (to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype)))
-        )  # type: ignore[union-attr]
+        )
 
     chunks = max(1, _CHUNKS_PER_THREAD * threads() // survey.sizes["channel"])
     with tqdm(

@@ -251,7 +251,7 @@ def _scan(file: File) -> Arrays:
     if sounder.unusable:
         repairs.append(f"skipped {count(sounder.unusable, 'ping')} with no usable samples")
     damage = f"is cut or damaged: {count(skipped, 'byte')} skipped, all whole pings kept"
-    about = [sounder.model, configuration.decode("latin-1"), sounder.channels]
+    about: list[Any] = [sounder.model, configuration.decode("latin-1"), sounder.channels]
     about += [list(sounder.settings), repairs, [damage] if skipped else []]
     return {
         "records": np.concatenate(records),

@@ -143,7 +143,8 @@ def _remarks(calibrator: Calibrator, settings: list[Setting], records: np.ndarra
         if 0 < fewest < (most := max(map(sectors, settings))):
             remarks.append(
                 f"calibrated {label} with its own {count(fewest, 'sector')}; given the whole "
-                f"file, echopype counts {most} and reads {10 * np.log10(most / fewest):.2f} dB higher"
+                f"file, echopype counts {most} and reads "
+                f"{10 * np.log10(most / fewest):.2f} dB higher"
             )
         given = calibrator.calibration
         if given and own.size and given.of(number + 1, frequency) == given.fileset:

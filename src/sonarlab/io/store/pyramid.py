@@ -27,7 +27,7 @@ def rounded(sv: np.ndarray) -> np.ndarray:
 
 @kernel
 def _coarsen(sv: np.ndarray, last_weight: float) -> np.ndarray:
-    """Average groups of pings, skipping no data. The last ping may stand for fewer than the rest."""
+    """Average groups of pings, skipping no data. The last may stand for fewer than the rest."""
     out = np.empty((-(-len(sv) // FACTOR), sv.shape[1]), np.float32)
     total, known = np.empty(sv.shape[1], np.float32), np.empty(sv.shape[1], np.float32)
     for row in range(len(out)):

@@ -43,14 +43,23 @@ class StoredBlocks:
     name: str
     size: int
     """Pings in a block."""
-    first_channel: bool = False
+    by_channel: bool
+    extent: tuple[float, float] | None = None
 
     def __call__(self, index: Index) -> Call:
         """Give the call that reads a block."""
-        block = index[1] if len(index) > 1 else index[0]
-        channel = (slice(index[0], index[0] + 1),) if len(index) > 1 else (0,) * self.first_channel
-        where = (*channel, slice(block * self.size, (block + 1) * self.size))
-        return (_read, self.arrays.only(self.name), self.name, where)
+        block, channel = index[self.by_channel], slice(index[0], index[0] + 1)
+        pings = slice(block * self.size, (block + 1) * self.size)
+        return (_read, self.arrays.only(self.name), self.name, self._where(channel, pings))
+
+    def _where(self, channel: slice, pings: slice) -> tuple[Any, ...]:
+        if self.name in POSITIONS:
+            return (pings,)
+        return (channel if self.by_channel else 0, pings)
+
+    def load(self) -> np.ndarray:
+        """Read the whole variable."""
+        return _read(self.arrays, self.name, self._where(slice(None), slice(None)))
 
     @property
     def levels(self) -> int:
@@ -85,16 +94,17 @@ def open_store(file: File) -> xr.Dataset:
     steady = json.loads(attrs.pop("steady"))
     del attrs[KEY]
 
-    def lazy(name: str, size: int, by_channel: bool, *rest: tuple[int]) -> Any:
+    def lazy(name: str, by_channel: bool, *rest: tuple[int]) -> Any:
         chunks = [(1,) * channels] * by_channel + [even_chunks(pings, samples, size), *rest]
-        blocks = StoredBlocks(arrays, name, size, first_channel=name in BY_CHANNEL)
+        known = tuple(steady[name]["extent"]) if name in steady else None
+        blocks = StoredBlocks(arrays, name, size, by_channel, known)
         return from_blocks(f"load-{name}", blocks, chunks, arrays[name].dtype)
 
-    variables = {name: lazy(name, arrays[name].chunks[0], False) for name in POSITIONS}
+    variables = {name: lazy(name, False) for name in POSITIONS}
     for name in BY_CHANNEL:
         values, shared = steady[name]["values"], steady[name]["shared"] and name not in ACOUSTICS
         if values is None:
-            variables[name] = lazy(name, arrays[name].chunks[1], not shared)
+            variables[name] = lazy(name, not shared)
         elif name in ACOUSTICS:
             variables[name] = np.array(values)
         else:
@@ -103,5 +113,5 @@ def open_store(file: File) -> xr.Dataset:
             )
     coords = {name: _read(arrays, name, ...) for name in ("frequency", "range", "channel")}
     time = _read(arrays, "ping_time", ...).view("datetime64[ns]")
-    sv = lazy("Sv", size, True, (samples,))
+    sv = lazy("Sv", True, (samples,))
     return make_echogram(sv, ping_time=time, attrs=attrs, **coords, **variables)

@@ -132,16 +132,18 @@ def _addition(survey: xr.Dataset, stored: xr.Dataset, file: File) -> tuple[xr.Da
 
 
 def _steady(values: np.ndarray, before: dict[str, Any] | None) -> dict[str, Any]:
-    """Track whether (channel, ping) values are the same in all channels, and in all pings."""
-    before = before or {"shared": True, "values": values[:, 0].tolist()}
+    """Track the extent of (channel, ping) values, and whether channels, and pings, share them."""
+    before = before or {"shared": True, "values": values[:, 0].tolist(), "extent": [np.nan] * 2}
 
     def equals(other: Any) -> bool:
         return bool(((values == other) | (np.isnan(values) & np.isnan(other))).all())
 
     is_constant = before["values"] is not None and equals(np.c_[before["values"]])
+    seen = np.r_[values.ravel(), before["extent"]]
     return {
         "shared": before["shared"] and equals(values[0]),
         "values": before["values"] if is_constant else None,
+        "extent": [np.fmin.reduce(seen), np.fmax.reduce(seen)],
     }
 
 
