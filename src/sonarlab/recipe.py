@@ -15,9 +15,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from . import echogram
 from .echogram.integration import depth_extent
+from .echogram.seabed import seabed_by_channel
 from .io import Environment, open_survey
 from .io.survey import Source
-from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
+from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes
 from .model.echogram import check
 from .model.files import PathLike, atomic
 from .model.tables import Table
@@ -28,7 +29,6 @@ type Count = Annotated[int, Field(ge=1, le=5000)]
 type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
 
 _LARGEST = 1_000_000
-_AGREEMENT = 3.0  # m within which a channel's own seabed is the same seabed.
 
 
 class _Section(BaseModel):
@@ -304,16 +304,14 @@ class Recipe(_Section):
                 survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
         return survey
 
-    def find_seabed(self, survey: xr.Dataset, frequency: float | str | None = None) -> xr.Dataset:
-        """Find the seabed on a channel, by default the recipe's; all NaN if that is turned off."""
+    def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
+        """Find the seabed; it is all NaN if that is turned off."""
         if not self.seabed.enabled:
             nothing = xr.full_like(survey["ping_time"], np.nan, float)
             return xr.Dataset(
                 dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
             )
-        return echogram.find_seabed(
-            survey, frequency=frequency or self.frequency, **self.seabed.arguments()
-        )
+        return echogram.find_seabed(survey, frequency=self.frequency, **self.seabed.arguments())
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
         """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
@@ -321,17 +319,7 @@ class Recipe(_Section):
         survey = echogram.limit(survey, near=near, far=self.limits.far)
         if not self.seabed.enabled:
             return survey
-        line, main = range_at(raw, seabed["seabed_depth"]), channel_index(raw, self.frequency)
-        if raw.sizes["channel"] > 1:
-            # A wider beam or a longer pulse meets the seabed sooner.
-            picks = [
-                seabed if number == main else self.find_seabed(raw, name)
-                for number, name in enumerate(raw["channel"].values)
-            ]
-            own = xr.Variable.concat([each["seabed_range"].variable for each in picks], "channel")
-            sooner = line.variable - own
-            is_same = (sooner > 0) & (sooner < _AGREEMENT + 0.02 * own)
-            line = xr.DataArray(own.where(is_same, line.variable))
+        line = seabed_by_channel(raw, seabed["seabed_depth"], **self.seabed.arguments())
         return echogram.limit(survey, far=line - self.seabed.offset)
 
     def find_schools(self, water: xr.Dataset) -> Table:

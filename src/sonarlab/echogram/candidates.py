@@ -17,6 +17,7 @@ FIELDS = 5
 # returns far more than it receives.
 _WEAKEST, _STRONGEST = -32.0, 25.0
 _NEAREST = 1.5  # m: anything nearer is the pulse itself.
+_BLOCK = 128  # Cells that are passed over together if all are quiet.
 _RISE = 10 ** (12 / 10)
 
 
@@ -25,9 +26,9 @@ def _loudest(cells: np.ndarray, start: int, stop: int) -> float:
     """Give the largest of some cells; infinity if any is missing, which is never quiet."""
     if start < 0:
         return np.inf
-    loudest = 0.0
-    for value in cells[start:stop]:
-        loudest = max(loudest, value if value == value else np.inf)
+    loudest = np.float32(0)
+    for i in range(np.uint64(start), np.uint64(min(stop, cells.size))):
+        loudest = max(loudest, cells[i] if cells[i] == cells[i] else np.float32(np.inf))
     return loudest
 
 
@@ -43,8 +44,8 @@ def _quietest(cells: np.ndarray, start: int, stop: int, width: int) -> float:
 @kernel
 def _total(cells: np.ndarray, start: int, stop: int) -> float:
     total = 0.0
-    for value in cells[max(start, 0) : max(stop, 0)]:
-        total += value if value == value else 0.0
+    for i in range(np.uint64(max(start, 0)), np.uint64(min(max(stop, 0), cells.size))):
+        total += cells[i] if cells[i] == cells[i] else 0.0
     return total
 
 
@@ -74,14 +75,37 @@ def _is_thick(cells: np.ndarray, peak: int, length: int, span: int, level: float
 
 @kernel
 def _mark_repeats(found: np.ndarray, transducer_depth: float) -> None:
-    for far in found:
-        for near in found:
-            if near[STRENGTH] > far[STRENGTH] - 10 and not near[THICK]:
+    for far in range(MOST):
+        for near in range(MOST):
+            if found[near, STRENGTH] > found[far, STRENGTH] - 10 and not found[near, THICK]:
                 for bounces in (1, 2):
                     for mirror in (0.0, transducer_depth):  # The hull, or the surface.
-                        expected = near[RANGE] + bounces * (near[RANGE] + mirror)
-                        if abs(far[RANGE] - expected) < 1 + 0.015 * expected:
-                            far[REPEAT] = 1
+                        expected = found[near, RANGE] + bounces * (found[near, RANGE] + mirror)
+                        if abs(found[far, RANGE] - expected) < 1 + 0.015 * expected:
+                            found[far, REPEAT] = 1
+
+
+@kernel
+def _peaks(cells: np.ndarray, first: int, stop: int, threshold: np.float32) -> np.ndarray:
+    """Index the cells over the threshold that are louder than the one before, and the next."""
+    peaks, count = np.empty(max(stop - first, 0) + 1, np.int64), 0
+    for block in range(first, stop, _BLOCK):
+        loud = np.int32(0)
+        for i in range(np.uint64(block), np.uint64(min(block + _BLOCK, stop))):
+            loud |= np.int32(cells[i] >= threshold)
+        for i in range(block, min(block + _BLOCK, stop) if loud else block):
+            before, after = cells[i - 1] if i else 0, cells[min(i + 1, cells.size - 1)]
+            peaks[count] = i
+            count += (cells[i] >= threshold) & ~(before >= cells[i]) & ~(after > cells[i])
+    return peaks[:count]
+
+
+@kernel
+def _is_outdone(cells: np.ndarray, peak: int, start: int, stop: int) -> bool:
+    louder = np.int32(0)
+    for i in range(np.uint64(start), np.uint64(min(stop, cells.size))):
+        louder |= np.int32(cells[i] > cells[peak])
+    return bool(louder)
 
 
 @kernel
@@ -98,15 +122,13 @@ def _in_ping(
     first = max(0, int(np.ceil((max(near, _NEAREST) - start) / step - 0.5)))
     stop = min(cells.size, int(np.ceil((far - start) / step - 0.5)))
     last, count = -1, 0
-    for peak in range(first, stop):
-        value = cells[np.uint64(peak)]
-        if not value >= threshold or (peak and cells[peak - 1] >= value):
-            continue
+    for peak in _peaks(cells, first, stop, np.float32(threshold)):
+        value = cells[peak]
         metres = start + peak * step
         # An echo from the seabed lengthens with range, as the beam widens.
         length = max(1, round((1 + 0.01 * metres) / step))
         width = max(1, round((0.5 + 0.003 * metres) / step))
-        if np.any(cells[max(peak - length, first) : peak + length + 1] > value):
+        if _is_outdone(cells, peak, max(peak - length, first), peak + length + 1):
             continue
         back = peak - max(2, round((10 + 0.1 * metres) / step))
         # Past a candidate, a peak must be louder than it or come after a lull.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.chunks import Pings, is_lazy, loaded, ping_chunks
+from ..model.chunks import Pings, is_lazy, ping_chunks
 from ..model.echogram import ATTRS, GEOMETRY, pings_of
 from ..model.errors import InputError, require_positive
 from ..model.graph import Call, Index, fields, from_blocks, in_memory
@@ -66,7 +66,7 @@ def interval_bounds(
             "pandas.Timedelta('20s'), or sl.echogram.PingCount(50)."
         )
     bounds = np.r_[starts, time.size]
-    place = mean_positions(loaded(survey["latitude"]), loaded(survey["longitude"]), bounds)
+    place = mean_positions(survey, bounds)
     return bounds, coords | {
         "interval": np.arange(starts.size),
         "start_time": ("interval", time[starts]),
@@ -133,6 +133,6 @@ def sum_by_interval(
         return (_fold, finish, cut, firsts[own][:-1] - start, np.diff(bounds[own]))
 
     chunks = [channels, np.diff(ended).tolist(), *((size,) for size in shape[:-1]), (results,)]
-    cells = from_blocks(f"{name}-fold", make_cells, chunks, float, [sums])
+    cells = from_blocks(f"{name}-fold", make_cells, chunks, float, [sums], in_order=True)
     lazy = is_lazy(survey) or any(each.lazy for each in inputs)
     return fields(cells if lazy else in_memory(cells))

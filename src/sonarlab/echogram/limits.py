@@ -8,7 +8,15 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel
-from ..model.echogram import channel_index, check, on_pings, pings_of, with_step
+from ..model.echogram import (
+    at_every_ping,
+    channel_index,
+    check,
+    compact,
+    on_pings,
+    pings_of,
+    with_step,
+)
 from ..model.errors import InputError
 from ..model.graph import fields
 
@@ -82,18 +90,6 @@ def _line(survey: xr.Dataset, line: Any, name: str) -> xr.DataArray:
     return line
 
 
-def _narrowed(old: xr.DataArray, new: xr.DataArray, narrower: np.ufunc) -> xr.DataArray:
-    """Apply a limit that is the same in every ping, without spelling out a constant one."""
-    first = old.isel(ping_time=0, drop=True).variable
-    is_constant = (
-        isinstance(old.data, np.ndarray) and not old.data.strides[old.dims.index("ping_time")]
-    )
-    if not is_constant:
-        return xr.DataArray(narrower(old.variable, new.variable))
-    value = narrower(first, new.variable)
-    return xr.DataArray(value.set_dims({**value.sizes, "ping_time": old.sizes["ping_time"]}))
-
-
 def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Dataset:
     """Narrow the water that counts, to leave out the ring-down, the seabed or the surface.
 
@@ -131,7 +127,9 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
             inputs = [Pings(line).with_halo(_SHORT_GAP), *pings_of(survey, "near_range")]
             new["near_range"] = map_pings(_near, survey, *inputs, name="near", dtype=float)
         else:
-            new["near_range"] = _narrowed(survey["near_range"], line, np.fmax)
+            new["near_range"] = at_every_ping(
+                survey, np.fmax(compact(survey["near_range"]), line.variable)
+            )
     if far is not None:
         if "ping_time" in (line := _line(survey, far, "far")).dims:
             inputs = [Pings(each).with_halo(_REACH) for each in (line, survey["ping_time"])]
@@ -150,7 +148,9 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
             )
             new["Sv"] = map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
         else:
-            new["far_range"] = _narrowed(survey["far_range"], line, np.fmin)
+            new["far_range"] = at_every_ping(
+                survey, np.fmin(compact(survey["far_range"]), line.variable)
+            )
     given = {"near": near, "far": far}
     settings = {
         name: "line" if np.ndim(v) else float(v) for name, v in given.items() if v is not None

@@ -356,18 +356,24 @@ def _power_cells(
 
 
 @kernel
-def _noise_floor(cells: np.ndarray) -> float:
-    """Give the lowest mean over pings of any cell that holds echoes; 0 if none does."""
-    total, known = np.zeros(cells.shape[1], np.float32), np.zeros(cells.shape[1], np.float32)
-    for ping in cells:
-        for c in range(ping.size):
-            total[c] += ping[c] if ping[c] == ping[c] else np.float32(0)
-            known[c] += np.float32(ping[c] == ping[c])
-    lowest, enough = np.inf, known.max() / 4
-    for c in range(total.size):
-        if known[c] > enough and total[c] > 0:
-            lowest = min(lowest, total[c] / known[c])
-    return lowest if lowest < np.inf else 0.0
+def _noise_floors(cells: np.ndarray, count: int, pings: int) -> np.ndarray:
+    """Give, for each window of pings, the lowest mean of any cell with echoes; 0 if none has."""
+    width = cells.shape[1]
+    values, is_known = np.nan_to_num(cells), (cells == cells).astype(np.float32)
+    total, known = np.empty(width, np.float32), np.empty(width, np.float32)
+    floors = np.zeros(count)
+    for p in range(count):
+        total[:], known[:] = 0, 0
+        for q in range(np.uint64(p), np.uint64(p + pings)):
+            for c in range(width):
+                total[c] += values[q, c]
+                known[c] += is_known[q, c]
+        lowest, enough = np.inf, known.max() / 4
+        for c in range(width):
+            if known[c] > enough and total[c] > 0:
+                lowest = min(lowest, total[c] / known[c])
+        floors[p] = lowest if lowest < np.inf else 0.0
+    return floors
 
 
 @kernel
@@ -380,13 +386,13 @@ def _background(
     ratio: float,
     cap: float,
 ) -> np.ndarray:
-    out = np.empty(sv.shape, np.float32)
+    out, floors = np.empty(sv.shape, np.float32), _noise_floors(cells, len(sv), pings)
     known, gain, least = np.nan, np.empty(ranges.size, np.float32), np.float32(ratio)
     for p in range(len(sv)):
         if absorption[p] != known:
             known = absorption[p]
             gain[:] = 10 ** (np.minimum(_gain(ranges, known), 300) / 10)
-        floor = np.float32(min(_noise_floor(cells[p : p + pings]), cap))
+        floor = np.float32(min(floors[p], cap))
         ping, clean = sv[p], out[p]
         for i in range(gain.size):
             noise = floor * gain[i]

@@ -22,22 +22,27 @@ def _near_profile(sv: np.ndarray, samples: int, size: int) -> np.ndarray:
 
 
 @kernel
-def _envelope(profiles: np.ndarray, metre: int) -> tuple[np.ndarray, np.ndarray]:
+def _add(profile: np.ndarray, sign: int, sums: np.ndarray) -> None:
+    """Add a ping to the running count, sum and sum of squares, or take it away."""
+    for c in range(profile.size):
+        if profile[c] == profile[c]:
+            level = np.rint(profile[c] * 64) / 64  # So that the sums are exact in any order.
+            sums[0, c] += sign
+            sums[1, c] += sign * level
+            sums[2, c] += sign * level * level
+
+
+@kernel
+def _envelope(sums: np.ndarray, metre: int) -> tuple[np.ndarray, np.ndarray]:
     """Give the loudest mean dB of the next metre, and the variance between pings there."""
-    count = profiles.shape[1]
-    known, total, square = np.zeros(count), np.zeros(count), np.zeros(count)
-    for p in range(len(profiles)):
-        for c in range(count):
-            level = profiles[p, c] if profiles[p, c] == profiles[p, c] else 0.0
-            known[c] += profiles[p, c] == profiles[p, c]
-            total[c] += level
-            square[c] += level * level
-    mean = total / known
-    envelope, variance = np.full(count, -np.inf), np.zeros(count)
+    count, mean = sums.shape[1], sums[1] / sums[0]
+    envelope, variance = np.empty(count), np.empty(count)
     for c in range(count):
+        loudest, at = -np.inf, c
         for i in range(c, min(c + metre, count)):
-            if mean[i] > envelope[c]:
-                envelope[c], variance[c] = mean[i], square[i] / known[i] - mean[i] ** 2
+            at = i if mean[i] > loudest else at
+            loudest = mean[i] if mean[i] > loudest else loudest
+        envelope[c], variance[c] = loudest, sums[2, at] / sums[0, at] - loudest**2
     return envelope, variance
 
 
@@ -57,8 +62,13 @@ def _fall(envelope: np.ndarray, metre: int) -> float:
 @kernel
 def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
     metre, ends = max(1, round(1 / step)), np.empty(len(profiles) - 2 * _PINGS)
+    sums = np.zeros((3, profiles.shape[1]))
+    for p in range(2 * _PINGS):
+        _add(profiles[p], 1, sums)
     for p in range(ends.size):
-        envelope, variance = _envelope(profiles[p : p + 2 * _PINGS + 1], metre)
+        _add(profiles[p + 2 * _PINGS], 1, sums)
+        envelope, variance = _envelope(sums, metre)
+        _add(profiles[p], -1, sums)
         c = max(0, int((_NEAREST - start) / step))
         while c < envelope.size and start + c * step < _FURTHEST and envelope[c] > _QUIET:
             reach = _GENTLE if variance[c] < _STEADY**2 else _STEEP

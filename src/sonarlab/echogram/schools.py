@@ -276,7 +276,9 @@ def find_schools(
         ]
         return (_table, List(*windows), labels, main, threshold)
 
-    boxes = from_blocks("schools", make_table, [(1,) * tiles], object, [*inner, *seams])
+    boxes = from_blocks(
+        "schools", make_table, [(1,) * tiles], object, [*inner, *seams], in_order=True
+    )
     if not (is_lazy(survey) or states.lazy):
         return concatenate(in_memory(boxes))
     bounds = np.r_[time[:: 2 * max_pings], time[-1] + np.timedelta64(1, "ms")]

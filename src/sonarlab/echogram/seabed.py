@@ -8,7 +8,15 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel, to_linear
-from ..model.echogram import channel_index, check, labelled, pings_of, range_axis, samples_in
+from ..model.echogram import (
+    channel_index,
+    check,
+    labelled,
+    pings_of,
+    range_at,
+    range_axis,
+    samples_in,
+)
 from ..model.graph import fields
 from .candidates import (
     CONTRAST,
@@ -24,6 +32,7 @@ from .candidates import (
 _FOLLOW = 150  # Pings that a candidate is followed for, each way.
 _MISSES, _SEARCH = 20, 60  # A link passes over so many pings that could see it, and so many in all.
 _OPEN_WATER, _OUT_OF_VIEW, _FAR_APART = -1, -2, -3  # How a chain ends.
+_AGREEMENT = 3.0  # m within which a channel's own pick is the same seabed.
 _SELDOM = 120.0  # Seconds between pings, as in MVBS, past which each must speak for itself.
 
 
@@ -121,6 +130,21 @@ def _follow(
     return picks
 
 
+def _picks(survey: xr.Dataset, channel: int | None, threshold: float, edge: float) -> xr.DataArray:
+    """Give the range, depth and confidence on one channel, or on all."""
+    size, (start, spacing) = samples_in(survey, 0.15), range_axis(survey)
+    grid: dict[str, Any] = {"start": start - spacing / 2, "step": size * spacing, "size": size}
+    search = partial(find_candidates, **grid, threshold=to_linear(threshold), level=to_linear(edge))
+    names = ("Sv", "near_range", "far_range", "transducer_depth", "passive")
+    inputs = pings_of(survey, *names, channel=channel)
+    shape = {"candidate": MOST + 1, "field": FIELDS}
+    found = map_pings(search, survey, *inputs, name="candidates", trailing=shape)
+    wide = [Pings(found, dtype=np.float32), Pings(survey["ping_time"])]
+    inputs = [each.with_halo(_FOLLOW + _SEARCH) for each in wide]
+    inputs += pings_of(survey, "transducer_depth", "depth_per_range", channel=channel)
+    return map_pings(_follow, survey, *inputs, name="seabed", trailing={"field": 3}, dtype=float)
+
+
 def find_seabed(
     survey: xr.Dataset,
     *,
@@ -160,18 +184,7 @@ def find_seabed(
     True
     """
     survey = check(survey)
-    channel = channel_index(survey, frequency)
-    size, (start, spacing) = samples_in(survey, 0.15), range_axis(survey)
-    grid: dict[str, Any] = {"start": start - spacing / 2, "step": size * spacing, "size": size}
-    search = partial(find_candidates, **grid, threshold=to_linear(threshold), level=to_linear(edge))
-    names = ("Sv", "near_range", "far_range", "transducer_depth", "passive")
-    inputs = pings_of(survey, *names, channel=channel)
-    shape = {"candidate": MOST + 1, "field": FIELDS}
-    found = map_pings(search, survey, *inputs, name="candidates", trailing=shape)
-    wide = [Pings(found, dtype=np.float32), Pings(survey["ping_time"])]
-    inputs = [each.with_halo(_FOLLOW + _SEARCH) for each in wide]
-    inputs += pings_of(survey, "transducer_depth", "depth_per_range", channel=channel)
-    picks = map_pings(_follow, survey, *inputs, name="seabed", trailing={"field": 3}, dtype=float)
+    picks = _picks(survey, channel_index(survey, frequency), threshold, edge)
     units = {"seabed_range": "m", "seabed_depth": "m", "confidence": "1"}
     return xr.Dataset(
         {
@@ -179,3 +192,19 @@ def find_seabed(
             for (name, unit), values in zip(units.items(), fields(picks.data), strict=True)
         }
     )
+
+
+def _sooner(line: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    own = picks[:, 0]
+    return np.where((own < line) & (line - own < _AGREEMENT + 0.02 * own), own, line)
+
+
+def seabed_by_channel(
+    survey: xr.Dataset, depth: xr.DataArray, *, threshold: float, edge: float
+) -> xr.DataArray:
+    """Give the range of a seabed on each channel: a wider beam or longer pulse meets it sooner."""
+    line = range_at(survey, depth)
+    if survey.sizes["channel"] == 1:
+        return line
+    picks = Pings(_picks(survey, None, threshold, edge))
+    return map_pings(_sooner, survey, Pings(line), picks, name="sooner", dtype=float)

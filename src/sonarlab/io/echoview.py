@@ -42,9 +42,9 @@ def _to_times(date: np.ndarray, clock: np.ndarray) -> np.ndarray:
 def _points(time: np.ndarray, depth: np.ndarray) -> list[str]:
     """Write ``date time depth`` for each point, rounding the whole time first."""
     day, ticks = np.divmod((nanoseconds(time) + _TICK // 2) // _TICK, _DAY // _TICK)
-    date = pd.DatetimeIndex(day.astype("M8[D]"))
+    days, which = np.unique(day, return_inverse=True)
+    dates = np.array([str(each).replace("-", "") for each in days.astype("M8[D]")])[which].tolist()
     minutes, ticks = np.divmod(ticks, 600_000)
-    dates = (date.year * 10_000 + date.month * 100 + date.day).tolist()
     clocks = (minutes // 60 * 10**8 + minutes % 60 * 10**6 + ticks).tolist()
     rows = zip(dates, clocks, np.round(depth, 10).tolist(), strict=True)
     return [f"{d} {c:010} {z:.12g}" for d, c, z in rows]

@@ -44,7 +44,7 @@ def write_table(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
 def _rows(cells: xr.Dataset) -> pd.DataFrame:
     cells = cells.transpose("channel", "interval", "layer").compute()
     interval, channel, layer = np.nonzero(cells["thickness"].values.transpose(1, 0, 2) > 0)
-    own = {str(name): cells[name].values[channel, interval, layer] for name in cells.data_vars}
+    own = {str(name): cells[name].values[channel, interval, layer].astype("f4") for name in cells}
     each = {
         str(n): cells[n].values[interval] for n in cells.coords if cells[n].dims == ("interval",)
     }
@@ -60,21 +60,26 @@ def _rows(cells: xr.Dataset) -> pd.DataFrame:
         "ABC": own["NASC"] / NASC_PER_ABC,
         "Thickness_mean": own["thickness"],
         "Depth_mean": own["mean_depth"],
-        "Layer_depth_min": cells["layer"].values[layer],
-        "Layer_depth_max": cells["layer_bottom"].values[layer],
+        "Layer_depth_min": cells["layer"].values.round(6)[layer],
+        "Layer_depth_max": cells["layer_bottom"].values.round(6)[layer],
         "Good_samples": np.rint(samples * own["coverage"]).astype(np.int64),
         "No_data_samples": np.rint(samples * (1 - own["coverage"])).astype(np.int64),
         "Ping_S": each["first_ping"],
         "Ping_E": each["first_ping"] + each["pings"] - 1,
     }
     if "start_distance" in each:
-        columns |= {"Dist_S": each["start_distance"], "Dist_E": each["end_distance"]}
+        columns |= {
+            "Dist_S": each["start_distance"].round(3),
+            "Dist_E": each["end_distance"].round(3),
+        }
     start, end = (pd.DatetimeIndex(cells[name].values) for name in ("start_time", "end_time"))
     for suffix, time in {"S": start, "M": start + (end - start) / 2, "E": end}.items():
         time = time.round("100us")
         columns[f"Date_{suffix}"] = time.strftime("%Y%m%d").to_numpy()[interval]
         columns[f"Time_{suffix}"] = time.strftime("%H:%M:%S.%f").str[:-2].to_numpy()[interval]
-    return pd.DataFrame(columns | {"Lat_M": each["latitude"], "Lon_M": each["longitude"]})
+    return pd.DataFrame(
+        columns | {"Lat_M": each["latitude"].round(8), "Lon_M": each["longitude"].round(8)}
+    )
 
 
 def write_cells(cells: xr.Dataset, path: PathLike, *, overwrite: bool = False) -> None:
@@ -98,6 +103,4 @@ def write_cells(cells: xr.Dataset, path: PathLike, *, overwrite: bool = False) -
     with atomic(path, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as file:
         for at in range(0, cells.sizes["interval"], _INTERVALS):
             rows = _rows(cells.isel(interval=slice(at, at + _INTERVALS)))
-            rows.to_csv(
-                file, index=False, header=at == 0, float_format="%.10g", lineterminator="\n"
-            )
+            rows.to_csv(file, index=False, header=at == 0, lineterminator="\n")

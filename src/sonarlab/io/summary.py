@@ -1,12 +1,11 @@
 """What a recording holds, and what is wrong with it, in words."""
 
-import numpy as np
 import xarray as xr
 
 from ..model.chunks import extent
 from ..model.echogram import check, notes, range_axis
 from ..model.time import pauses
-from ..model.track import distance, is_moving, mean_positions, positions
+from ..model.track import distance, is_moving, sampled_fixes
 from .recording import count
 
 
@@ -33,17 +32,13 @@ def _place(latitude: float, longitude: float) -> str:
 
 
 def _track(survey: xr.Dataset) -> str:
-    latitude, longitude = positions(survey, slice(None))
-    known = np.flatnonzero(np.isfinite(latitude + longitude))
-    if not known.size:
+    pings, latitude, longitude, tried = sampled_fixes(survey, 100_000)
+    if not pings.size:
         return "no GPS"
-    gaps = f"; {count(latitude.size - known.size, 'ping')} with no position" * (
-        known.size < latitude.size
-    )
+    gaps = f"; {1 - pings.size / tried:.1%} of pings have no position" * (pings.size < tried)
+    first, last = (_place(latitude[end], longitude[end]) for end in (0, -1))
     if not is_moving(survey):
-        middle = mean_positions(latitude, longitude, np.array([0, latitude.size]))[0]
-        return f"no movement, at {_place(*middle)}{gaps}"
-    first, last = (_place(latitude[ping], longitude[ping]) for ping in known[[0, -1]])
+        return f"no movement, at {first}{gaps}"
     return f"{distance(survey)[-1] / 1e3:,.2f} km from {first} to {last}{gaps}"
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
+from dask.task_spec import Task, TaskRef
 
-from .graph import Index
+from .graph import Index, unique_name
 
 
 def threads() -> int:
@@ -24,15 +25,27 @@ def compute_blocks(wanted: Sequence[tuple[da.Array, Index]]) -> list[Any]:
     keys = [(array.name, *index) for array, index in wanted]
     graphs = {array.name: array.dask for array, _ in wanted}
     tasks = HighLevelGraph.merge(*graphs.values()).cull(keys).to_dict()
-    return list(get_scheduler(cls=da.Array)(tasks, keys))
+    # One chain through all the blocks makes dask take them in this order.
+    name, previous = unique_name("in-order"), []
+    for number, key in enumerate(keys):
+        tasks[name, number] = link = Task((name, number), _nothing, TaskRef(key), *previous)
+        previous = [link.ref()]
+    return list(get_scheduler(cls=da.Array)(tasks, [*keys, *(last.key for last in previous)]))[
+        : len(keys)
+    ]
+
+
+def _nothing(*_: Any) -> None:
+    return None
 
 
 def blocks_along(
     array: da.Array, axis: int, blocks: Sequence[int]
 ) -> Iterator[tuple[da.Array, Index]]:
     """List all the blocks of an array that lie at some positions along one axis."""
-    axes = [blocks if dim == axis else range(size) for dim, size in enumerate(array.numblocks)]
-    return ((array, index) for index in itertools.product(*axes))
+    axes = [[0] if dim == axis else range(size) for dim, size in enumerate(array.numblocks)]
+    for block, index in itertools.product(blocks, itertools.product(*axes)):
+        yield array, (*index[:axis], block, *index[axis + 1 :])
 
 
 def compute_together(
@@ -48,17 +61,19 @@ def compute_together(
     """
     bounds = {a.name: [np.cumsum([0, *sizes]) for sizes in a.chunks] for a, _, _ in arrays}
     results = {array.name: np.empty(array.shape, array.dtype) for array, _, _ in arrays}
-    starts = [bounds[array.name][axis][:-1] for array, axis, _ in arrays]
-    starts = [
-        at if rows is None else rows[at] for at, (_, _, rows) in zip(starts, arrays, strict=True)
-    ]
+    # The ping by which each block is complete.
+    ends = {}
+    for array, axis, rows in arrays:
+        stops = bounds[array.name][axis][1:]
+        ends[array.name] = stops if rows is None else np.r_[rows, pings][stops]
     for start in range(0, pings, batch):
+        due = [
+            (ends[array.name][block], number, block)
+            for number, (array, _, _) in enumerate(arrays)
+            for block in range(*np.searchsorted(ends[array.name], [start, start + batch], "right"))
+        ]
         wanted = [
-            block
-            for (array, axis, _), at in zip(arrays, starts, strict=True)
-            for block in blocks_along(
-                array, axis, range(*np.searchsorted(at, [start, start + batch]))
-            )
+            each for _, n, block in sorted(due) for each in blocks_along(*arrays[n][:2], [block])
         ]
         for (array, index), block in zip(wanted, compute_blocks(wanted), strict=True):
             edges = zip(bounds[array.name], index, strict=True)

@@ -23,11 +23,12 @@ def even_chunks(pings: int, samples: int, size: int | None = None) -> tuple[int,
     return (size,) * (pings // size) + (pings % size,) * (pings % size > 0)
 
 
-def loaded(array: Any) -> np.ndarray:
+def loaded(array: Any, pings: slice = slice(None)) -> np.ndarray:
     """Load per-ping metadata, such as positions, here rather than on a cluster."""
     data = array.data if isinstance(array, xr.DataArray) else array
     if load := getattr(maker_of(data), "load", None):  # A store reads it far faster in one piece.
-        return np.asarray(load())
+        return np.asarray(load(pings))
+    data = data if pings == slice(None) else data[..., pings]
     return in_memory(data) if isinstance(data, da.Array) else np.asarray(data)
 
 

@@ -224,6 +224,21 @@ def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
     return line.reindex(ping_time=time).fillna(line.interp(ping_time=time))
 
 
+def compact(array: xr.DataArray) -> Any:
+    """Drop the pings of a variable that is one value broadcast, to keep arithmetic small."""
+    variable = array.variable
+    steps = dict(zip(variable.dims, getattr(variable.data, "strides", ()), strict=False))
+    variable = variable.isel(ping_time=0) if steps.get("ping_time") == 0 else variable
+    return variable if variable.ndim else float(variable)
+
+
+def at_every_ping(survey: xr.Dataset, variable: Any) -> xr.DataArray:
+    """Broadcast a variable along the pings, unless it has them."""
+    return xr.DataArray(
+        variable.set_dims({**variable.sizes, "ping_time": survey.sizes["ping_time"]})
+    )
+
+
 def depth_at(survey: xr.Dataset, range: Any) -> xr.DataArray:
     """Convert metres of range to metres of depth.
 
@@ -233,7 +248,9 @@ def depth_at(survey: xr.Dataset, range: Any) -> xr.DataArray:
     >>> float(depth_at(survey, 10.0)[0])
     15.0
     """
-    return survey["transducer_depth"] + survey["depth_per_range"] * on_pings(survey, range)
+    origin, slope = (compact(survey[name]) for name in GEOMETRY[:2])
+    depth = origin + slope * on_pings(survey, range).variable
+    return labelled(at_every_ping(survey, depth), survey, "depth", units="m")
 
 
 def range_at(survey: xr.Dataset, depth: Any) -> xr.DataArray:
@@ -245,14 +262,14 @@ def range_at(survey: xr.Dataset, depth: Any) -> xr.DataArray:
     >>> float(range_at(survey, 15.0)[0])
     10.0
     """
-    return (on_pings(survey, depth) - survey["transducer_depth"]) / survey["depth_per_range"]
+    origin, slope = (compact(survey[name]) for name in GEOMETRY[:2])
+    ranges = (on_pings(survey, depth).variable - origin) / slope
+    return labelled(at_every_ping(survey, ranges), survey, "line_range", units="m")
 
 
 def labelled(array: xr.DataArray, survey: xr.Dataset, name: str, **attrs: Any) -> xr.DataArray:
     """Give a kernel's result the survey's coordinates, a name and attributes."""
-    own = [c for c, value in survey.coords.items() if not set(value.dims) <= set(array.dims)]
-    coords = survey.drop_vars(own).coords
-    return xr.DataArray(array.data, coords, array.dims, name, attrs)
+    return survey.assign({name: (array.dims, array.data, attrs)})[name]
 
 
 def with_step(survey: xr.Dataset, step: str, settings: Mapping[str, Any], **new: Any) -> xr.Dataset:

@@ -25,9 +25,11 @@ class BlockLayer(Layer):
 
     has_legacy_tasks = False
 
-    def __init__(self, name: str, blocks: Index, make: Callable[[Index], Call]) -> None:
+    def __init__(
+        self, name: str, blocks: Index, make: Callable[[Index], Call], in_order: bool
+    ) -> None:
         super().__init__()
-        self.name, self.blocks, self.make = name, blocks, make
+        self.name, self.blocks, self.make, self.in_order = name, blocks, make, in_order
 
     def __contains__(self, key: Any) -> bool:
         return isinstance(key, tuple) and key[:1] == (self.name,)
@@ -53,7 +55,16 @@ class BlockLayer(Layer):
 
     def cull(self, keys: set[Any], all_hlg_keys: Collection[Any]) -> tuple[Layer, dict[Any, Any]]:
         """Make the tasks of the wanted blocks alone."""
-        return culled(self, {key: self[key] for key in keys if key in self})
+        tasks = {key: self[key] for key in keys if key in self}
+        if self.in_order:
+            by_time = sorted(tasks, key=lambda key: key[2:3] + key[1:])
+            for previous, key in itertools.pairwise(by_time):
+                tasks[key] = Task(key, _after, TaskRef(previous), *self.make(key[1:]))
+        return culled(self, tasks)
+
+
+def _after(_previous: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 def culled(layer: Layer, tasks: dict[Any, Any]) -> tuple[Layer, dict[Any, Any]]:
@@ -73,10 +84,16 @@ def from_blocks(
     chunks: Sequence[Sequence[int]],
     dtype: Any,
     inputs: Iterable[Any] = (),
+    in_order: bool = False,
 ) -> da.Array:
-    """Build a dask array from the call that computes each block, reading from `inputs`."""
+    """Build a dask array from the call that computes each block, reading from `inputs`.
+
+    Dask may start in several places and on one channel at a time, and then holds ever more
+    chunks. Quick, small blocks at the end of a pipeline can be chained `in_order` of time,
+    which makes it sweep the survey once from start to end.
+    """
     name = unique_name(label)
-    layer = BlockLayer(name, tuple(map(len, chunks)), make)
+    layer = BlockLayer(name, tuple(map(len, chunks)), make, in_order)
     lazy: list[Any] = [array for array in inputs if isinstance(array, da.Array)]
     graph = HighLevelGraph.from_collections(name, layer, dependencies=lazy)
     meta = np.empty((0,) * len(chunks), dtype)

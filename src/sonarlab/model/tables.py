@@ -132,6 +132,8 @@ class _PartitionLayer(Layer):
 
 def to_boxes(table: dd.DataFrame) -> da.Array:
     """Give a lazy table as an array of boxed partitions, to compute along with arrays."""
+    if isinstance(table.expr, FromBlocks) and not table.expr._filtered:
+        return table.expr.operand("sealed").blocks
     name = unique_name("partition")
     graph = HighLevelGraph({name: _PartitionLayer(name, table)}, {name: set()})
     return da.Array(graph, name, ((1,) * table.npartitions,), meta=np.empty(0, object))

@@ -1,6 +1,8 @@
 """The ship's track: positions at ping times, and distance along it."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -16,10 +18,13 @@ NOMINAL_SPEED = 0.51
 _FASTEST = 50.0  # m/s: a fix that could only be reached faster is false.
 _SLOWEST = 0.25  # m/s: anything slower is a mooring's swing or the receiver's wander.
 _REACH = 600 * SECOND  # A ping further from every fix has no position, unless fixes are rarer.
+_NOWHERE = (np.nan, np.nan, np.nan, 0.0)
+_BLOCK = 2**20  # pings
 _RADIUS, _ECCENTRICITY2 = 6378137.0, 6.69437999014e-3  # WGS 84
 
 
-def _is_fix(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+@kernel
+def _is_fix(latitude: Any, longitude: Any) -> Any:
     on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360)
     return on_earth & ((latitude != 0) | (longitude != 0))
 
@@ -33,26 +38,34 @@ def _cartesian(latitude: float, longitude: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _steps(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    """Give the metres from each fix to the one before, as a chord of the ellipsoid."""
-    steps = np.zeros(latitude.size)
-    x0 = y0 = z0 = 0.0
+def _travel(latitude: np.ndarray, longitude: np.ndarray, last: np.ndarray, out: np.ndarray) -> None:
+    """Add up chords of the ellipsoid from `last`, an x, y, z and distance that it updates."""
+    x0, y0, z0, total = last[0], last[1], last[2], last[3]
     for p in range(latitude.size):
-        x, y, z = _cartesian(latitude[p], longitude[p])
-        if p:
-            steps[p] = math.sqrt((x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2)
-        x0, y0, z0 = x, y, z
-    return steps
+        out[p] = np.nan
+        if _is_fix(latitude[p], longitude[p]):
+            x, y, z = _cartesian(latitude[p], longitude[p])
+            if x0 == x0:
+                total += math.sqrt((x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2)
+            x0, y0, z0, out[p] = x, y, z, total
+    last[0], last[1], last[2], last[3] = x0, y0, z0, total
+
+
+def _steps(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Give the metres between each fix and the next."""
+    along = np.empty(latitude.size)
+    _travel(frozen(latitude), frozen(longitude), np.array(_NOWHERE), along)
+    return np.diff(along)
 
 
 def true_fixes(time: np.ndarray, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     """Mark the fixes to believe: not (0, 0), NaN, or a brief leap from the track."""
-    good = _is_fix(latitude, longitude)
+    good = _is_fix(frozen(latitude), frozen(longitude))
     index = np.flatnonzero(good)
 
     def reachable(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         pairs = np.stack([one, other], axis=1).ravel()
-        metres = _steps(frozen(latitude[pairs]), frozen(longitude[pairs]))[1::2]
+        metres = _steps(latitude[pairs], longitude[pairs])[::2]
         return metres <= _FASTEST * (1 + np.abs(time[one] - time[other]) / SECOND)
 
     # Leaps part the track into stretches. One of under ten fixes must fit with a longer one.
@@ -95,9 +108,31 @@ def positions_at(
     return interpolate(latitude), wrap(interpolate(np.unwrap(longitude, period=360)))
 
 
-def positions(survey: xr.Dataset, pings: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-    """Load the latitudes and longitudes of some pings."""
-    return loaded(survey["latitude"])[pings], loaded(survey["longitude"])[pings]
+def _blocks(survey: xr.Dataset) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Load the positions a stretch at a time, as a terabyte's take 320 MB."""
+    for start in range(0, survey.sizes["ping_time"], _BLOCK):
+        yield start, *_load(survey, slice(start, start + _BLOCK))
+
+
+def _load(survey: xr.Dataset, pings: slice) -> tuple[np.ndarray, np.ndarray]:
+    latitude, longitude = (loaded(survey[name], pings) for name in ("latitude", "longitude"))
+    return frozen(latitude.astype(float, copy=False)), frozen(longitude.astype(float, copy=False))
+
+
+def sampled_fixes(survey: xr.Dataset, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Look at up to `most` evenly spread pings, for their index, latitude and longitude.
+
+    Only those with a position are given, and then the number that were looked at.
+    """
+    size = survey.sizes["ping_time"]
+    pings = np.linspace(0, size - 1, min(most, size)).round().astype(np.int64)
+    parts = []
+    for start, latitude, longitude in _blocks(survey):
+        own = pings[slice(*np.searchsorted(pings, [start, start + _BLOCK]))] - start
+        parts.append([latitude[own], longitude[own]])
+    latitude, longitude = np.hstack(parts)
+    good = _is_fix(frozen(latitude), frozen(longitude))
+    return pings[good], latitude[good], longitude[good], pings.size
 
 
 def distance(survey: xr.Dataset, *, speed: float | None = None) -> np.ndarray:
@@ -124,18 +159,19 @@ def distance(survey: xr.Dataset, *, speed: float | None = None) -> np.ndarray:
     if speed is not None:
         require_positive(speed=speed)
         return (time - time[0]) * (speed / SECOND)
-    latitude, longitude = positions(survey, slice(None))
-    good = _is_fix(latitude, longitude)
-    if not good.any():
+    along, last = np.empty(time.size), np.array(_NOWHERE)
+    for start, latitude, longitude in _blocks(survey):
+        _travel(latitude, longitude, last, along[start:])
+    if np.isnan(last[0]):
         raise InputError(
             "This recording has no GPS positions, so it has no distance. Give a nominal "
             f"speed in m/s (speed={NOMINAL_SPEED} is one knot), or work in time."
         )
-    if good.all():
-        steps = _steps(frozen(latitude), frozen(longitude))
-        return np.cumsum(steps, out=steps)
-    along = np.cumsum(_steps(frozen(latitude[good]), frozen(longitude[good])))
-    return np.interp(time - time[0], time[good] - time[0], along)
+    gaps = np.flatnonzero(np.isnan(along))
+    sides = np.setdiff1d(np.r_[gaps - 1, gaps + 1].clip(0, time.size - 1), gaps)
+    if gaps.size:
+        along[gaps] = np.interp(time[gaps] - time[0], time[sides] - time[0], along[sides])
+    return along
 
 
 def is_moving(survey: xr.Dataset) -> bool:
@@ -148,19 +184,16 @@ def is_moving(survey: xr.Dataset) -> bool:
     >>> is_moving(sl.simulate.survey(pings=100))
     True
     """
-    latitude, longitude = positions(survey, slice(None))
-    good = np.flatnonzero(_is_fix(latitude, longitude))
-    if 2 * good.size <= latitude.size or good.size < 2:
+    pings, latitude, longitude, tried = sampled_fixes(survey, 100_000)
+    if 2 * pings.size <= tried or pings.size < 2:
         return False
     time = survey["ping_time"].values
-    seconds = (nanoseconds(time[good]) - nanoseconds(time[:1])) / SECOND
+    seconds = (nanoseconds(time[pings]) - nanoseconds(time[:1])) / SECOND
     # Speed is taken over half a minute, as the wander of a receiver looks fast from ping to ping.
-    marks = good[np.union1d(np.flatnonzero(np.diff(seconds // 30)), [0, good.size - 1])]
-    speed = _steps(frozen(latitude[marks]), frozen(longitude[marks]))[1:]
-    speed /= np.diff(nanoseconds(time[marks])) / SECOND
-    unbroken = np.diff(np.searchsorted(pauses(time), marks, "right")) == 0
-    speed = speed[unbroken] if unbroken.any() else speed
-    return bool(np.mean(speed > _SLOWEST) >= 0.1)
+    marks = np.union1d(np.flatnonzero(np.diff(seconds // 30)), [0, pings.size - 1])
+    speed = _steps(latitude[marks], longitude[marks]) / np.diff(seconds[marks])
+    unbroken = np.diff(np.searchsorted(pauses(time), pings[marks], "right")) == 0
+    return bool(np.mean((speed[unbroken] if unbroken.any() else speed) > _SLOWEST) >= 0.1)
 
 
 @kernel
@@ -170,11 +203,7 @@ def _mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndar
         north = east = count = 0.0
         origin = np.nan
         for p in range(bounds[i], bounds[i + 1]):
-            if (
-                abs(latitude[p]) <= 90
-                and abs(longitude[p]) <= 360
-                and (latitude[p] or longitude[p])
-            ):
+            if _is_fix(latitude[p], longitude[p]):
                 origin = longitude[p] if count == 0 else origin
                 away = longitude[p] - origin
                 north, east = north + latitude[p], east + away - 360 * np.rint(away / 360)
@@ -183,8 +212,13 @@ def _mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndar
     return means
 
 
-def mean_positions(latitude: np.ndarray, longitude: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def mean_positions(survey: xr.Dataset, bounds: np.ndarray) -> np.ndarray:
     """Give the mean (latitude, longitude) between each pair of bounds, across the dateline too."""
-    means = _mean_positions(frozen(latitude), frozen(longitude), bounds)
-    means[:, 1] = wrap(means[:, 1])
-    return means
+    parts = []
+    for group in np.split(
+        np.arange(bounds.size - 1), np.flatnonzero(np.diff(bounds[:-1] // _BLOCK)) + 1
+    ):
+        own = bounds[group[0] : group[-1] + 2]
+        parts.append(_mean_positions(*_load(survey, slice(own[0], own[-1])), own - own[0]))
+    means = np.concatenate(parts)
+    return np.c_[means[:, 0], wrap(means[:, 1])]

@@ -12,7 +12,7 @@ from ..model.echogram import channel_index, channel_labels, check
 from ..model.errors import InputError
 from ..model.tables import Table
 from ..model.time import from_milliseconds, pauses
-from ..model.track import positions
+from ..model.track import sampled_fixes
 from . import elements, pixels
 from .elements import DEPTH, styled
 from .views import fits, stand_in
@@ -88,13 +88,9 @@ def echogram(
 
 def thin_track(survey: xr.Dataset) -> pd.DataFrame:
     """Give up to 5,000 positions by time, with longitudes that do not jump at the dateline."""
-    pings = np.unique(np.linspace(0, survey.sizes["ping_time"] - 1, 5000).astype(int))
-    latitude, longitude = positions(survey, pings)
-    place = pd.DataFrame(
-        {"latitude": latitude, "longitude": longitude}, survey["ping_time"].values[pings]
-    )
-    place = place.dropna()
-    return place.assign(longitude=np.unwrap(place["longitude"], period=360))
+    pings, latitude, longitude, _ = sampled_fixes(survey, 5000)
+    place = {"latitude": latitude, "longitude": np.unwrap(longitude, period=360)}
+    return pd.DataFrame(place, survey["ping_time"].values[pings])
 
 
 def track_map(

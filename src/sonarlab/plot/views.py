@@ -13,7 +13,7 @@ from ..model.chunks import Pings, is_lazy
 from ..model.echogram import GEOMETRY, make_echogram
 from ..model.graph import maker_of
 
-VIEW_SAMPLES = 16_000_000
+VIEW_SAMPLES = 10_000_000
 """The most samples of one channel that are read to draw a view."""
 
 _OVERVIEW_ROWS, _SAMPLED_PINGS, _SAMPLED_CHUNKS = 4000, 1000, 16
@@ -41,6 +41,19 @@ class Stand:
 def fits(survey: xr.Dataset, pings: slice) -> bool:
     """Say whether a stretch is short enough to read every ping of."""
     return bool((pings.stop - pings.start) * survey.sizes["range"] <= VIEW_SAMPLES)
+
+
+def every_ping(survey: xr.Dataset, channels: list[int], pings: slice) -> xr.Dataset:
+    """Load a stretch of one or two channels. A store is read directly, which is quicker."""
+    own = slice(channels[0], channels[-1] + 1, max(1, channels[-1] - channels[0]))
+    stored = {
+        name: (variable.dims, source.load(pings, own), variable.attrs)
+        for name, variable in survey.items()
+        if isinstance(source := maker_of(variable.data), StoredBlocks)
+    }
+    return (
+        survey.drop_vars(list(stored)).isel(channel=own, ping_time=pings).compute().assign(stored)
+    )
 
 
 def _geometry(

@@ -29,7 +29,7 @@ _LOW = 190  # Pixels of height for the histogram and the map.
 class Echogram:
     """Browse an echogram, with a live threshold, its histogram and NASC, and a linked map.
 
-    Pan and zoom read only what is in view. A view of more than 16 million samples comes from
+    Pan and zoom read only what is in view. A view of more than 10 million samples comes from
     the store's overview or, without a store, from a sample of pings, and is marked so.
     Click the map to go to a place.
 

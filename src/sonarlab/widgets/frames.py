@@ -13,7 +13,7 @@ from ..model.echogram import GEOMETRY, channel_index, on_pings
 from ..model.tables import Table, partition_spans
 from ..model.time import milliseconds, nanoseconds, pauses
 from ..plot import pixels
-from ..plot.views import fits, stand_in
+from ..plot.views import every_ping, fits, stand_in
 from ..recipe import Recipe
 
 _HALO = 300  # Pings beyond the view that the filters and the seabed finder look at.
@@ -76,7 +76,7 @@ class Frames:
         wide = slice(max(pings.start - halo, 0), min(pings.stop + halo, self.time.size))
         own, main = (channel_index(survey, f) for f in (view.frequency, recipe.frequency))
         channels = sorted({own, main} if view.seabed or view.schools else {own})
-        raw = survey.isel(channel=channels, ping_time=wide).compute()
+        raw = every_ping(survey, channels, wide)
         shown = recipe.clean(raw) if view.cleaned else raw
         water, line, outlines = shown, None, None
         if view.seabed or view.schools:

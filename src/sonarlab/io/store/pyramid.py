@@ -1,5 +1,7 @@
 """Writing chunks of Sv, and the overviews that average them in linear units."""
 
+import itertools
+
 import numpy as np
 
 from ...model.batches import blocks_along, compute_blocks, threads
@@ -91,19 +93,22 @@ def _write_level(arrays: Arrays, level: int, start: int) -> None:
         compute_blocks(list(blocks_along(writes, 1, range(at, min(at + batch, blocks)))))
 
 
+def write_coarse_pings(arrays: Arrays, level: int, start: int) -> None:
+    """Give a level its times and geometry, from ping `start` on."""
+    row = start // FACTOR**level
+    times = arrays[level_path(level - 1, "ping_time")][row * FACTOR :]
+    arrays[level_path(level, "ping_time")][row:] = times[::FACTOR]
+    groups = np.arange(0, times.size, FACTOR)
+    for name, channel in itertools.product(IN_OVERVIEW, range(arrays["Sv"].shape[0])):
+        finer = arrays[level_path(level - 1, name)][channel, row * FACTOR :]
+        mean = np.add.reduceat(finer, groups) / np.diff(groups, append=finer.size)
+        arrays[level_path(level, name)][channel, row:] = mean
+
+
 def write_pyramid(arrays: Arrays, start: int, old_pings: int) -> None:
     """Bring the overviews up to date from ping `start` on, given level 1 of Sv."""
-    channels, pings, _ = arrays["Sv"].shape
-    for level in range(1, len(level_sizes(pings))):
+    for level in range(1, len(level_sizes(arrays["Sv"].shape[1]))):
         first = start if level < len(level_sizes(old_pings)) else 0
         if level > 1:
             _write_level(arrays, level, first)
-        row = first // FACTOR**level
-        times = arrays[level_path(level - 1, "ping_time")][row * FACTOR :]
-        arrays[level_path(level, "ping_time")][row:] = times[::FACTOR]
-        groups = np.arange(0, times.size, FACTOR)
-        for name in IN_OVERVIEW:
-            for channel in range(channels):
-                finer = arrays[level_path(level - 1, name)][channel, row * FACTOR :]
-                mean = np.add.reduceat(finer, groups) / np.diff(groups, append=finer.size)
-                arrays[level_path(level, name)][channel, row:] = mean
+        write_coarse_pings(arrays, level, first)

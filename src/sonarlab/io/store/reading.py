@@ -57,9 +57,9 @@ class StoredBlocks:
             return (pings,)
         return (channel if self.by_channel else 0, pings)
 
-    def load(self) -> np.ndarray:
-        """Read the whole variable."""
-        return _read(self.arrays, self.name, self._where(slice(None), slice(None)))
+    def load(self, pings: slice, channels: slice = slice(None)) -> np.ndarray:
+        """Read a stretch of the variable, whatever its blocks."""
+        return _read(self.arrays, self.name, self._where(channels, pings))
 
     @property
     def levels(self) -> int:

@@ -202,11 +202,9 @@ class _Writer:
             for at in range(done // size if done < pings else blocks, blocks, batch):
                 own = range(at, min(at + batch, blocks))
                 results = compute_blocks(
-                    [*blocks_along(values, 1, own), *blocks_along(writes, 1, own)]
+                    [b for k in own for a in (values, writes) for b in blocks_along(a, 1, [k])]
                 )
-                rows = [
-                    np.hstack(results[c * len(own) : (c + 1) * len(own)]) for c in range(channels)
-                ]
+                rows = [np.hstack(results[c :: 2 * channels]) for c in range(channels)]
                 stop = self._write_per_ping(np.stack(rows, axis=1), span(at)[0] + self.start)
                 if stop < pings:
                     state = {"done": stop, "fingerprint": self._fingerprint(stop)}

@@ -1,0 +1,120 @@
+"""One measurement, in a process of its own so that its peak memory is its own."""
+
+import contextlib
+import io
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import jobs
+import numpy as np
+
+import data
+import sonarlab as sl
+
+_SECONDS, _BYTES = 1200, 20 * 2**30
+
+
+def measured(name, *arguments):
+    """Run a function of this file in a child, under caps on time and memory."""
+    command = [sys.executable, __file__, name, json.dumps(arguments, default=str)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=_SECONDS).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def timed(function, *arguments):
+    began = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - began, result
+
+
+def forget_indexes():
+    os.environ["SONARLAB_CACHE"] = str(jobs.fresh("cache"))
+
+
+def job(side, name, path, small):
+    """Time a job at its best of three, after a small one has paid for imports and compiling."""
+    function = getattr(jobs.Sonarlab() if side == "sonarlab" else jobs.Echopype(), name)
+    times = []
+    for each in (small, path, path, path):
+        given = each if name in jobs.FROM_FILES else jobs.loaded(side, each)
+        forget_indexes()
+        result = None  # So that the last result is not held while the next is made.
+        seconds, result = timed(function, given)
+        times.append(seconds)
+        if each == path and seconds > 8:
+            break
+    check = jobs.CHECKS[name][0](result).tolist() if name in jobs.CHECKS else None
+    size = jobs.store_size(result) if name == "store" else None
+    return {"seconds": min(times[1:]), "check": check, "bytes": size}
+
+
+def streamed(name, path, small):
+    """Time a job that never holds the survey, from a cold index."""
+    functions = {
+        "read": lambda p: sl.open_survey(p).Sv.max().compute(),
+        "store": jobs.Sonarlab().store,
+        "end_to_end": jobs.Sonarlab().end_to_end,
+        "run": lambda p: sl.workflow.run(p, jobs.fresh("run"), report=False, progress=False),
+    }
+    forget_indexes()
+    functions[name](small)
+    forget_indexes()
+    return {"seconds": timed(functions[name], path)[0]}
+
+
+def viewer_times(survey, widths):
+    """Give the slowest pan or zoom at each width in pings, with the drawing's Python side."""
+    import holoviews as hv
+
+    viewer = sl.widgets.Echogram(survey)
+    shown = [hv.renderer("bokeh").get_plot(plot) for plot in viewer._plots()]
+    time, rng, slowest = survey.ping_time.values, np.random.default_rng(0), {}
+    for width in [widths[-1], *widths]:  # The first pays for compiling.
+        starts = rng.integers(0, time.size - width + 1, 5)
+        views = [time[[start, start + width - 1]] for start in starts]
+        slowest[width] = max(timed(lambda view: viewer.zoom(time=view), each)[0] for each in views)
+    assert shown and "color" not in viewer._status.value, viewer._status.value
+    return slowest
+
+
+def terabyte(path, small):
+    def pipeline(survey):
+        analysis = sl.Recipe().apply(survey)
+        inside = sl.echogram.mask(analysis.water, analysis.schools)
+        return analysis.water, sl.echogram.integrate(sl.echogram.keep(analysis.water, inside))
+
+    pipeline(sl.open_survey(small))[1].compute()
+    opening, survey = timed(sl.open_survey, path)
+    building, (water, _) = timed(pipeline, survey)
+    slicing = timed(lambda: water.isel(ping_time=slice(9_000_300, 9_002_300)).compute())[0]
+    return {"open": opening, "build": building, "slice": slicing}
+
+
+def browsing(path):
+    survey = sl.open_survey(path)
+    widths = [
+        w
+        for w in (20_000_000, 2_000_000, 200_000, 30_000, 4100, 3900, 1000, 200)
+        if w <= survey.sizes["ping_time"]
+    ]
+    return {"views": viewer_times(survey, widths)}
+
+
+def peak_gigabytes():
+    # ru_maxrss would include the parent's, which a child inherits.
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
+    data.SCRATCH.mkdir(parents=True, exist_ok=True)
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        answer = globals()[sys.argv[1]](*json.loads(sys.argv[2]))
+    print(json.dumps(answer | {"peak": peak_gigabytes()}))
