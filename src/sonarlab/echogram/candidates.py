@@ -29,7 +29,7 @@ def _loudest(cells: np.ndarray, start: int, stop: int) -> float:
     loudest = np.float32(0)
     for i in range(np.uint64(start), np.uint64(min(stop, cells.size))):
         loudest = max(loudest, cells[i] if cells[i] == cells[i] else np.float32(np.inf))
-    return loudest
+    return float(loudest)
 
 
 @kernel

@@ -246,7 +246,7 @@ def to_echopype(survey: xr.Dataset) -> xr.Dataset:
         n: (dims, cube.transpose(*DIMS).data, {"units": units[n]}) for n, cube in cubes.items()
     }
     # echopype takes the order of the dimensions from the Dataset.
-    coords = {_SAMPLE: np.arange(sv.shape[2])}
-    return xr.Dataset(first | dict(data.data_vars.variables), attrs=data.attrs).assign_coords(
+    coords, attrs = {_SAMPLE: np.arange(sv.shape[2])}, data.attrs | {"processing_level": "Level 2A"}
+    return xr.Dataset(first | dict(data.data_vars.variables), attrs=attrs).assign_coords(
         {**data.coords, **coords}
     )

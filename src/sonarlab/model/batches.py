@@ -26,7 +26,8 @@ def compute_blocks(wanted: Sequence[tuple[da.Array, Index]]) -> list[Any]:
     graphs = {array.name: array.dask for array, _ in wanted}
     tasks = HighLevelGraph.merge(*graphs.values()).cull(keys).to_dict()
     # One chain through all the blocks makes dask take them in this order.
-    name, previous = unique_name("in-order"), []
+    name = unique_name("in-order")
+    previous: list[Any] = []
     for number, key in enumerate(keys):
         tasks[name, number] = link = Task((name, number), _nothing, TaskRef(key), *previous)
         previous = [link.ref()]
