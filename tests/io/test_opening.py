@@ -201,7 +201,7 @@ def test_echopype_takes_what_to_echopype_gives(scene):
     np.testing.assert_allclose(given.depth[1], survey.transducer_depth + survey.range)
     mvbs = ep.commongrid.compute_MVBS(given, range_var="depth", range_bin="10m", ping_time_bin="1h")
     ours = sl.echogram.integrate(survey, interval=np.timedelta64(1, "h"))
-    np.testing.assert_allclose(mvbs.Sv[..., 1:4], ours.Sv[..., 1:4], atol=0.1)
+    np.testing.assert_allclose(mvbs.Sv.sel(channel=ours.channel)[..., 1:4], ours.Sv[..., 1:4], atol=0.1)
 
 
 def test_importing_is_light():
