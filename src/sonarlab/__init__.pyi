@@ -1,5 +1,7 @@
 from . import echogram as echogram
 from . import io as io
+from . import labels as labels
+from . import learn as learn
 from . import model as model
 from . import plot as plot
 from . import simulate as simulate

@@ -159,8 +159,13 @@ def convert(
     with _reporting(scheduler):
         from .io import describe, open_survey, write_store
         from .io.sources import public
+        from .io.store import spacing_of
 
-        write_store(_recipe(context.params).open(inputs), out)
+        settings = _recipe(context.params)
+        settings = settings.replace(
+            reading={"spacing": settings.reading.spacing or spacing_of(out)}
+        )
+        write_store(settings.open(inputs), out)
         _say(f"{public(out)} holds {describe(open_survey(out))['Times'][0]}")
 
 

@@ -23,8 +23,8 @@ from .model.echogram import check
 from .model.files import PathLike, atomic
 from .model.tables import Table
 
-type Positive = Annotated[float, Field(gt=0)]
-type Decibels = Annotated[float, Field(ge=-200, le=50)]
+type Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
+type Decibels = Annotated[float, Field(ge=-200, le=0)]
 type Count = Annotated[int, Field(ge=1, le=5000)]
 type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
 
@@ -92,7 +92,7 @@ class BackgroundNoise(_Step):
 
     pings: Count = 40
     height: Positive = 10.0
-    snr: Decibels = 10.0
+    snr: Annotated[float, Field(ge=-50, le=50)] = 10.0
     max_noise: Decibels = -125.0
     absorption: Annotated[float, Field(ge=0, le=2)] | None = None
 
@@ -143,7 +143,7 @@ class View(_Section):
 
     frequency: Positive | str | None = None
     colours: Literal["perceptual", "EK500"] = "perceptual"
-    colour_limits: tuple[Decibels, Decibels] = (-82.0, -30.0)
+    colour_limits: tuple[float, float] = (-82.0, -30.0)
     cleaned: bool = False
     seabed: bool = True
     schools: bool = False
@@ -156,6 +156,10 @@ class View(_Section):
 
 
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
+
+
+def _is_averaged(survey: xr.Dataset) -> bool:
+    return "MVBS" in survey.attrs.get("instrument", "")
 
 
 @dataclass(frozen=True)
@@ -291,18 +295,22 @@ class Recipe(_Section):
                 cells["seconds"] = 60.0 if hours < 3 else 600.0 if hours < 72 else 3600.0
                 said.append(f"Integrating by time, in intervals of {cells['seconds']:.0f} s.")
         cells["layer"] = cells["layer"] or (10.0 if depth_extent(survey)[1] > 30 else 1.0)
-        if "MVBS" in survey.attrs.get("instrument", ""):
-            changes |= {name: {"enabled": False} for name in _FILTERS[:3]}
+        if _is_averaged(survey):
             said.append("These are averages of many pings, so only background noise is removed.")
         return self.replace(**changes, speed=speed, integration=cells), said
 
     def clean(self, survey: xr.Dataset) -> xr.Dataset:
         """Apply the noise filters, but for any that the survey has been through already."""
         done = {line.partition("(")[0] for line in notes(survey, "history")}
-        for name in _FILTERS:
+        for name in _FILTERS[3 * _is_averaged(survey) :]:
             if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
                 survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
         return survey
+
+    def _seabed_levels(self, survey: xr.Dataset) -> dict[str, Any]:
+        """Averaging pings smears the seabed over many depths, and weakens it by 10 dB or more."""
+        threshold = self.seabed.threshold - 10 * _is_averaged(survey)
+        return self.seabed.arguments() | {"threshold": threshold}
 
     def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
         """Find the seabed; it is all NaN if that is turned off."""
@@ -311,7 +319,7 @@ class Recipe(_Section):
             return xr.Dataset(
                 dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
             )
-        return echogram.find_seabed(survey, frequency=self.frequency, **self.seabed.arguments())
+        return echogram.find_seabed(survey, frequency=self.frequency, **self._seabed_levels(survey))
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
         """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
@@ -319,7 +327,7 @@ class Recipe(_Section):
         survey = echogram.limit(survey, near=near, far=self.limits.far)
         if not self.seabed.enabled:
             return survey
-        line = seabed_by_channel(raw, seabed["seabed_depth"], **self.seabed.arguments())
+        line = seabed_by_channel(raw, seabed["seabed_depth"], **self._seabed_levels(survey))
         return echogram.limit(survey, far=line - self.seabed.offset)
 
     def find_schools(self, water: xr.Dataset) -> Table:

@@ -78,3 +78,12 @@ def test_wrong_lines_and_masks_are_refused():
         eg.keep(survey, survey.Sv[:, :5] > 0)
     with pytest.raises(InputError, match="boolean"):
         eg.keep(survey, survey.Sv)
+
+
+def test_a_pinnacle_in_a_short_gap_is_no_data():
+    floor = np.r_[[60.5] * 22, [45] * 3, [60.5] * 22]
+    assert blank(over_a_seabed(np.r_[[60.0] * 20, [np.nan] * 7, [60.0] * 20], floor)) == [
+        22,
+        23,
+        24,
+    ]

@@ -123,3 +123,16 @@ def test_the_real_layer_stays_and_the_real_weak_pings_go(real):
 
     xr.testing.assert_allclose(layer(eg.remove_background_noise(survey)), layer(survey), rtol=0.03)
     xr.testing.assert_allclose(layer(sl.Recipe().clean(survey)), layer(survey), rtol=0.03)
+
+
+def test_tall_schools_are_not_transients():
+    shallow, deep = speckle(200, 200, -80), speckle(200, 1200, -80)
+    shallow[100:120, 90:], deep[100:120, 600:740] = speckle(20, 110, -50), speckle(20, 140, -55)
+    for survey in (grid(shallow), grid(deep)):
+        assert not removed(survey, eg.remove_transient_noise(survey)).any()
+
+
+def test_a_level_floor_is_noise_however_loud():
+    ranges = (np.arange(600) + 0.5) * 0.5
+    sv = speckle(90, 600, -112) + 20 * np.log10(np.maximum(ranges, 1)) + 0.02 * ranges
+    assert np.isfinite(eg.remove_background_noise(grid(sv, absorption=0.01)).Sv).mean() < 0.001

@@ -133,3 +133,27 @@ def test_the_ring_down_ends_before_a_shallow_seabed():
     sv = with_echo(flat(40, 100, -65), 4, -10)
     sv[:, :10] = np.linspace(5, -60, 10)
     np.testing.assert_allclose(eg.find_ringdown(grid(sv, 0.2)), 2, atol=0.25)
+
+
+@pytest.mark.parametrize(("level", "thickness", "pings"), [(-35, 15, 300), (-30, 3, 150)])
+def test_a_long_dense_school_in_deep_water_is_no_seabed(level, thickness, pings):
+    school = speckle(600, 700, level, 1)
+    sv = with_echo(speckle(600, 700, -80), 60, school, thickness, slice(100, 100 + pings))
+    assert np.isnan(line(sv)).all()
+
+
+def test_a_pinnacle_a_steep_bank_and_a_file_of_two_pings():
+    for floor in (
+        100 - 20 * np.exp(-(((np.arange(400) - 200) / 4) ** 2)),
+        10.0 + 3 * np.arange(40),
+        np.array([50.0, 50.0]),
+    ):
+        sv = with_echo(speckle(floor.size, 700, -80), floor, -20)
+        np.testing.assert_allclose(line(sv), floor, atol=0.3)
+
+
+def test_real_mvbs_is_mostly_kept_clear_of_the_seabed_and_the_rest_is_pointed_out(real, tmp_path):
+    said = []
+    sl.workflow.run(real / "hake2017/concatenated_MVBS.nc", tmp_path, report=False, say=said.append)
+    assert (xr.load_dataset(tmp_path / "cells.nc").NASC[1].sum("layer") > 1e5).mean() < 0.005
+    assert "CHECK THE SEABED" in said[-1]

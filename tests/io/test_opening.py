@@ -201,7 +201,9 @@ def test_echopype_takes_what_to_echopype_gives(scene):
     np.testing.assert_allclose(given.depth[1], survey.transducer_depth + survey.range)
     mvbs = ep.commongrid.compute_MVBS(given, range_var="depth", range_bin="10m", ping_time_bin="1h")
     ours = sl.echogram.integrate(survey, interval=np.timedelta64(1, "h"))
-    np.testing.assert_allclose(mvbs.Sv.sel(channel=ours.channel)[..., 1:4], ours.Sv[..., 1:4], atol=0.1)
+    np.testing.assert_allclose(
+        mvbs.Sv.sel(channel=ours.channel)[..., 1:4], ours.Sv[..., 1:4], atol=0.1
+    )
 
 
 def test_importing_is_light():
@@ -212,3 +214,39 @@ def test_importing_is_light():
     assert not {"echopype", "holoviews", "datashader", "jax"} & set(loaded.stdout.split())
     code = "import sys, sonarlab.cli; print(*sys.modules)"
     assert "numpy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_an_ecs_file_may_describe_the_water(tmp_path, transects):
+    (tmp_path / "a.ecs").write_text("Temperature = 8\nSalinity = 34\nAbsorptionDepth = 50")
+    water = {"temperature": 8, "salinity": 34, "pressure": 50}
+    np.testing.assert_allclose(
+        sl.open_survey(transects, calibration=tmp_path / "a.ecs").Sv[:, :5],
+        sl.open_survey(transects, environment=water).Sv[:, :5],
+        atol=1e-3,
+    )
+
+
+def test_datasets_joined_out_of_order_with_lost_depths_or_the_wrong_units():
+    dims, ranges = ("ping_time", "range_sample"), np.tile(np.arange(10.0), (20, 1))
+    sv, depth = np.repeat(-70.0 - np.arange(20), 10).reshape(20, 10), ranges + 5
+    depth[3:6] = np.nan
+    variables = {"Sv": (dims, sv), "echo_range": (dims, ranges), "depth": (dims, depth)}
+    data = xr.Dataset(variables, {"ping_time": seconds(range(20))})
+    survey = sl.open_survey(data.isel(ping_time=np.r_[10:20, :10]))
+    np.testing.assert_array_equal(survey.Sv[0], sv)
+    assert (survey.transducer_depth == 5).all() and (survey.depth_per_range == 1).all()
+    data.Sv.attrs["units"] = "m-1"
+    with pytest.raises(InputError, match="linear Sv"):
+        sl.open_survey(data)
+
+
+def test_one_bad_ping_or_link_costs_only_itself(tmp_path):
+    pings = raw.numbered(10)
+    pings[0] = raw.ping(-4e8, np.full(50, -100))
+    pings[5] = pings[5][:40] + bytes(8) + pings[5][48:]
+    raw.write(tmp_path / "a.raw", pings)
+    (tmp_path / "b.raw").symlink_to(tmp_path / "gone")
+    with pytest.warns(sl.model.DataWarning, match="b.raw is empty or unreadable"):
+        survey = sl.open_survey(tmp_path)
+    assert raw.numbers(survey) == [0, 1, 2, 3, 4, 6, 7, 8, 9]
+    assert survey.ping_time[0] == np.datetime64("2024-01-01")

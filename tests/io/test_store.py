@@ -218,3 +218,43 @@ def test_a_store_takes_a_mounting_and_a_spacing(tmp_path):
     survey = sl.open_survey(tmp_path / "a.zarr", transducer_depth=30.0, upward=True, spacing=1.0)
     assert survey.sizes["range"] == 10
     assert sl.model.depth_at(survey, survey.far_range).values.tolist() == [22] * 4
+
+
+def test_edits_anywhere_are_noticed_and_the_last_ping_is_not_replaced(tmp_path, small_chunks):
+    survey, path = planted(100), tmp_path / "a.zarr"
+    sl.io.write_store(survey.isel(ping_time=slice(60)), path)
+    edited = survey.copy(deep=True)
+    edited.Sv[0, 17] = np.nan
+    later = survey.isel(ping_time=slice(59, None))
+    for other in (edited, later.isel(channel=[1]), later.assign(Sv=later.Sv + 30)):
+        with pytest.raises(FileExistsError, match="other values"):
+            sl.io.write_store(other, path)
+    assert_stored(path, survey.isel(ping_time=slice(60)))
+
+
+def test_a_stopped_write_of_other_values_is_not_resumed(tmp_path, small_chunks, monkeypatch):
+    survey, path = planted(600), tmp_path / "a.zarr"
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(writing, "_commit", None)
+        sl.io.write_store(survey, path)
+    survey.Sv[:, 100:200] += 20
+    sl.io.write_store(survey, path)
+    assert_stored(path, survey)
+
+
+def test_a_grown_store_still_notices_a_missing_chunk(tmp_path):
+    sl.io.write_store(
+        planted(9).isel(ping_time=slice(4), range=slice(6)), path := tmp_path / "a.zarr"
+    )
+    sl.io.write_store(planted(9).isel(ping_time=slice(4, None)), path)
+    (path / "Sv" / "c" / "1" / "0" / "0").unlink()
+    with pytest.raises(InputError, match="missing or damaged chunk"):
+        sl.open_survey(path).compute()
+
+
+def test_real_files_with_a_finer_spacing_are_added_and_the_recipe_opens_the_store(real, tmp_path):
+    files, path = sorted(real.glob("hake2017/*.raw")), tmp_path / "a.zarr"
+    for count in (4, 6):
+        sl.io.write_store(sl.open_survey(files[:count], transducer_depth=7.0), path)
+    assert sl.open_survey(path, transducer_depth=7.0).identical(sl.open_survey(path))
+    assert sl.open_survey(path).sizes["ping_time"] == 523

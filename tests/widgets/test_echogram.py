@@ -24,7 +24,7 @@ def test_the_nasc_and_histogram_are_those_of_the_view():
 def test_the_code_and_the_recipe_bring_the_view_back(scene, tmp_path):
     viewer = sl.widgets.Echogram(scene.survey)
     changes = {
-        "frequency": "120 kHz",
+        "frequency": 120e3,
         "cleaned": True,
         "schools": True,
         "threshold": -72,

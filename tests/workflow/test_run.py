@@ -188,3 +188,11 @@ def test_info_and_convert_name_a_damaged_file_and_go_on(tmp_path):
         "b.raw is empty",
     ):
         assert expected in text
+
+
+def test_a_changed_dataset_or_no_water_is_refused(tmp_path, scene):
+    sl.workflow.run(scene.survey, tmp_path / "a", report=False)
+    with pytest.raises(FileExistsError):
+        sl.workflow.run(scene.survey.assign(Sv=scene.survey.Sv + 3), tmp_path / "a", report=False)
+    with pytest.raises(sl.model.InputError, match="No water"):
+        sl.workflow.run(scene.survey, tmp_path / "b", recipe={"limits": {"near": 99, "far": 9}})

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..model.decibels import kernel, linear_ping, mean_cells
 
-MOST = 6
-"""Candidates kept for each ping."""
+MOST = SIGHT = 6
+"""Candidates kept for each ping. The range in the row after them is how far the ping could see."""
 
 RANGE, STRENGTH, CONTRAST, THICK, REPEAT = range(5)
 """The fields of a candidate: its leading edge in m; its integral in dB re 1 m2/m2; the dB that
@@ -166,7 +166,7 @@ def find_candidates(
 ) -> np.ndarray:
     """Give (ping, MOST + 1, FIELDS) candidates, NaN where there are fewer.
 
-    The last row's range is how far the ping could see. Samples are averaged `size` at a
+    Samples are averaged `size` at a
     time into cells `step` metres tall, the first of which begins at `start`. `threshold`
     and `level` are linear.
     """
@@ -181,7 +181,7 @@ def find_candidates(
         while end and cells[end - 1] != cells[end - 1]:
             end -= 1
         if end and far[p] > near[p] and passive[p] != 1:
-            found[p, MOST, RANGE] = min(far[p], start + end * step)
+            found[p, SIGHT, RANGE] = min(far[p], start + end * step)
             _in_ping(cells[:end], start, step, near[p], far[p], threshold, level, found[p, :MOST])
             _mark_repeats(found[p, :MOST], transducer_depth[p])
     return found

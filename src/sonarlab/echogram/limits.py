@@ -23,7 +23,7 @@ from ..model.graph import fields
 _SHORT_GAP, _REACH = 10, 500  # pings
 _LONG_AGO = 20 * 60e9  # ns
 _IN_RANGE = 0.9  # Of the ping's range: a line further out may be leaving the recording.
-_FAINT, _UNMISTAKABLE = -50.0, -15.0  # dB
+_FAINT, _STRONG, _UNMISTAKABLE = -50.0, -30.0, -15.0  # dB
 
 
 @kernel
@@ -67,10 +67,14 @@ def _far(
                 gap += 1 + np.isfinite(rest).sum()
         is_short = gap <= _SHORT_GAP + 1 and nearer < np.inf
         is_lost = not is_short and sides == 2
-        if not (is_short or is_lost):
-            # With the seabed on one side at most, the ping shows whether it is still there.
-            start, level = (nearer / 2, _FAINT) if sides else (5.0, _UNMISTAKABLE)
-            water = sv[row, np.searchsorted(ranges, start) : np.searchsorted(ranges, far[row])]
+        if gap and not is_lost:
+            # The ping shows whether the water that would count has the seabed in it.
+            start, stop, level = 5.0, far[row], _UNMISTAKABLE
+            if is_short:
+                start, stop, level = nearer / 2, min(nearer, stop), _STRONG
+            elif sides:
+                start, level = nearer / 2, _FAINT
+            water = sv[row, np.searchsorted(ranges, start) : np.searchsorted(ranges, stop)]
             is_lost = bool(np.any(water > level))
         out[row, 0] = min(far[row], nearer) if is_short or is_lost else far[row]
         out[row, 1] = is_lost
@@ -97,8 +101,9 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     A gap of up to 10 pings in `far` takes the nearer of the two adjoining ranges. In a longer
     gap the seabed is either out of range, and the ping counts in full, or merely lost, and
     the ping becomes no data. It is lost if the line is well in range on both sides, within
-    500 pings and 20 minutes; if it is so on one side and the ping has an echo over -50 dB
-    beyond half that range; or if the ping has an echo over -15 dB beyond 5 m.
+    500 pings and 20 minutes. Failing that, the channel nearest 38 kHz decides: it is lost if
+    the water has an echo over -15 dB; or, beyond half the adjoining range, over -50 dB with
+    the line on one side, or over -30 dB in a short gap, as at a pinnacle.
 
     Parameters
     ----------

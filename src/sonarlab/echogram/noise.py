@@ -238,6 +238,15 @@ def remove_attenuated_pings(
 
 
 @kernel
+def _rises(cells: np.ndarray, ranges: np.ndarray, top: int, stop: int) -> bool:
+    """Say whether cells grow with range nearly as fast as noise does, which is as its square."""
+    half = max((stop - top - 1) // 2, 1)
+    near, far = slice(top + 1, top + 1 + half), slice(stop - half, stop)
+    further = ranges[far].mean() / ranges[near].mean()
+    return bool(cells[far].mean() / cells[near].mean() > further**1.7)
+
+
+@kernel
 def _transient(
     sv: np.ndarray,
     cells: np.ndarray,
@@ -265,14 +274,16 @@ def _transient(
         end = count
         while end and own[end - 1] != own[end - 1]:
             end -= 1
-        top = deep = 0
+        top = deep = brief = 0
         for c in range(end + 1):
             if c < end and votes[c] > 0:
-                deep += transducer_depth[p] + depth_per_range[p] * centres[c] > depth
+                is_deep = transducer_depth[p] + depth_per_range[p] * centres[c] > depth
+                deep, brief = deep + is_deep, brief + (is_deep and votes[c] > halo)
                 continue
-            if deep >= tall or (c == end and c - top >= tall):
+            lasts = c == end and c - top >= tall and (deep >= tall or _rises(own, centres, top, c))
+            if lasts or brief >= tall or deep >= 2 * tall:
                 out[p, max(top - 1, 0) * size : (c + 1) * size] = np.nan
-            top, deep = c + 1, 0
+            top, deep, brief = c + 1, 0, 0
     return out
 
 
@@ -287,7 +298,8 @@ def remove_transient_noise(
     """Turn bursts of noise that last a few pings, as when waves hit the hull, into no data.
 
     After Ryan et al. (2015), a burst exceeds the median of the pings round it. Schools do
-    too, so a burst must also be tall, and either lie deep or last to the end of the ping.
+    too, so a burst must also be tall, and either grow with range to the end of the ping,
+    as noise does, or lie deep. A deep one that ends must be brief, or twice as tall.
 
     Parameters
     ----------
@@ -300,7 +312,7 @@ def remove_transient_noise(
     pings : int, default 25
         Pings on each side that the median is taken over.
     depth : float, default 250.0
-        Metres. A burst that stops before the ping does needs its `height` below this.
+        Metres. What is deep lies below this.
 
     Returns
     -------
@@ -310,8 +322,8 @@ def remove_transient_noise(
     Examples
     --------
     >>> survey = sl.simulate.survey(pings=80)
-    >>> survey.Sv[0, 40:44, 300:] += 25.0
-    >>> bool(remove_transient_noise(survey).Sv[0, 40:44, 300:].isnull().all())
+    >>> survey.Sv[0, 40:44, 300:] = -65 + 20 * np.log10(survey.range[300:])
+    >>> bool(remove_transient_noise(survey).Sv[0, 40:44, 400:].isnull().all())
     True
     """
     survey = check(survey)
@@ -355,8 +367,11 @@ def _power_cells(
     return means
 
 
+_LEVEL = 10 ** (1.5 / 10)
+
+
 @kernel
-def _noise_floors(cells: np.ndarray, count: int, pings: int) -> np.ndarray:
+def _noise_floors(cells: np.ndarray, count: int, pings: int, cap: float) -> np.ndarray:
     """Give, for each window of pings, the lowest mean of any cell with echoes; 0 if none has."""
     width = cells.shape[1]
     values, is_known = np.nan_to_num(cells), (cells == cells).astype(np.float32)
@@ -372,7 +387,11 @@ def _noise_floors(cells: np.ndarray, count: int, pings: int) -> np.ndarray:
         for c in range(width):
             if known[c] > enough and total[c] > 0:
                 lowest = min(lowest, total[c] / known[c])
-        floors[p] = lowest if lowest < np.inf else 0.0
+        level = 0
+        for c in range(width if cap < lowest < np.inf else 0):
+            level += known[c] > enough and 0 < total[c] < _LEVEL * lowest * known[c]
+        is_noise = level >= max(4, width / 3)  # Echoes fade with range; only noise is level.
+        floors[p] = 0.0 if lowest == np.inf else lowest if is_noise else min(lowest, cap)
     return floors
 
 
@@ -386,13 +405,13 @@ def _background(
     ratio: float,
     cap: float,
 ) -> np.ndarray:
-    out, floors = np.empty(sv.shape, np.float32), _noise_floors(cells, len(sv), pings)
+    out, floors = np.empty(sv.shape, np.float32), _noise_floors(cells, len(sv), pings, cap)
     known, gain, least = np.nan, np.empty(ranges.size, np.float32), np.float32(ratio)
     for p in range(len(sv)):
         if absorption[p] != known:
             known = absorption[p]
             gain[:] = 10 ** (np.minimum(_gain(ranges, known), 300) / 10)
-        floor = np.float32(min(floors[p], cap))
+        floor = np.float32(floors[p])
         ping, clean = sv[p], out[p]
         for i in range(gain.size):
             noise = floor * gain[i]
@@ -427,7 +446,8 @@ def remove_background_noise(
     snr : float, default 10.0
         The least signal-to-noise ratio, in dB, of a sample that stays.
     max_noise : float, default -125.0
-        A cap on the noise, in dB at 1 m, for pings that have signal everywhere.
+        A cap on the noise, in dB at 1 m, for pings that have signal everywhere. It does not
+        bind where a third of the cells are within 1.5 dB of the quietest, which shows noise.
     absorption : float, optional
         The dB/m that Sv was compensated for. By default as the recording states, or else
         that of sea water at 8 degrees Celsius.

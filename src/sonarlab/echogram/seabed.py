@@ -24,6 +24,7 @@ from .candidates import (
     MOST,
     RANGE,
     REPEAT,
+    SIGHT,
     STRENGTH,
     THICK,
     find_candidates,
@@ -32,39 +33,59 @@ from .candidates import (
 _FOLLOW = 150  # Pings that a candidate is followed for, each way.
 _MISSES, _SEARCH = 20, 60  # A link passes over so many pings that could see it, and so many in all.
 _OPEN_WATER, _OUT_OF_VIEW, _FAR_APART = -1, -2, -3  # How a chain ends.
-_AGREEMENT = 3.0  # m within which a channel's own pick is the same seabed.
 _SELDOM = 120.0  # Seconds between pings, as in MVBS, past which each must speak for itself.
+_CLIMB, _CLIFF = 0.5, 5.0  # m/s that any echo may move at, and that a firm one may.
+_AGREEMENT = 3.0  # m within which a channel's own pick is the same seabed.
 
-
-@kernel
-def _tolerance(metres: float, seconds: float) -> float:
-    """Give how far the seabed may move between pings."""
-    return 1 + 0.02 * metres + 0.5 * seconds
+# Strengths, in dB re 1 m2/m2. A faint seabed is no stronger than a dense school.
+_HARD, _FIRM, _FAINT = -12.0, -24.0, -27.0
+_STRENGTHS, _LASTING = (-30.0, _FIRM, _HARD), (130.0, 70.0, 8.0)  # The pings that each must last.
 
 
 @kernel
 def _link(found: np.ndarray, time: np.ndarray, p: int, k: int, way: int) -> tuple[int, float]:
     """Give the candidate that continues one, or how its chain ends, and the misfit of the step."""
     metres, strength = found[p, k, RANGE], found[p, k, STRENGTH]
-    misses, slack = 0, _tolerance(metres, 0.0)
+    misses, slack = 0, 1 + 0.02 * metres
     for q in range(p + way, min(max(p + way * (_SEARCH + 1), -1), len(found)), way):
         seconds = abs(time[q] - time[q - way]) / 1e9
         if seconds > _SELDOM:
             return _FAR_APART, 0.5
-        tolerance = _tolerance(metres, seconds) * (1 + 0.05 * (abs(q - p) - 1))
+        tolerance = (slack + _CLIMB * seconds) * (1 + 0.05 * (abs(q - p) - 1))
         best, least = -1, np.inf
         for j in range(MOST):
-            jump = abs(found[q, j, RANGE] - metres) / tolerance
-            misfit = jump + abs(found[q, j, STRENGTH] - strength) / 20
-            if jump <= 1 and misfit < least:
+            jump, other = abs(found[q, j, RANGE] - metres), found[q, j, STRENGTH]
+            is_firm = q == p + way and min(strength, other) > _FIRM
+            misfit = jump / tolerance + abs(other - strength) / 20
+            if jump <= tolerance + _CLIFF * seconds * is_firm and misfit < least:
                 best, least = q * MOST + j, misfit
         if best >= 0:
             return best, least
-        misses += found[q, MOST, RANGE] > metres
+        misses += found[q, SIGHT, RANGE] > metres
         if misses > _MISSES:
             break
-    leaves = misses < 3 or metres > found[p, MOST, RANGE] - 2 * slack
+    leaves = misses < 3 or metres > found[p, SIGHT, RANGE] - 2 * slack
     return _OUT_OF_VIEW if leaves else _OPEN_WATER, 0.5
+
+
+@kernel
+def _is_seabed(
+    members: int, span: int, pings: int, strength: float, is_thick: bool, ends: tuple[int, int]
+) -> bool:
+    """Judge a chain among so many pings. The seabed does not end in open water, and a school does."""
+    open_ends = (ends[0] == _OPEN_WATER) + (ends[1] == _OPEN_WATER)
+    hidden_ends = (ends[0] <= _OUT_OF_VIEW) + (ends[1] <= _OUT_OF_VIEW)
+    if hidden_ends == 2 and _FAR_APART in ends:
+        return True
+    if is_thick:
+        return strength > _FAINT and not open_ends and members >= min(3, pings)
+    if hidden_ends == 2 and members >= 3:  # It fills the recording.
+        return True
+    if members == pings:
+        return strength > (_FIRM if members == 1 else _STRENGTHS[0])
+    if open_ends == 2 and strength < _FIRM + 2:
+        return False
+    return bool(span * (1 + hidden_ends) >= np.interp(strength, _STRENGTHS, _LASTING))
 
 
 @kernel
@@ -72,28 +93,27 @@ def _judge(
     found: np.ndarray, links: np.ndarray, seeing: np.ndarray, p: int, k: int
 ) -> tuple[float, float]:
     """Give the score of the chain through a candidate, -inf if it is no seabed, and its density."""
-    flat = found.reshape(-1, FIELDS)
-    own = found[p, k]
-    members, strength, thick, repeat = 1, own[STRENGTH], own[THICK], own[REPEAT]
-    span, hidden_ends, is_alone = 1, 0, False
+    members, span, back, on = 1, 1, 0, 0
+    strength, thick, repeat = found[p, k, STRENGTH], found[p, k, THICK], found[p, k, REPEAT]
     for way in range(2):
-        at = p * MOST + k
-        while links[way, at] >= 0 and abs(links[way, at] // MOST - p) <= _FOLLOW:
-            at = links[way, at]
-            member = flat[at + at // MOST]
-            members, strength = members + 1, strength + member[STRENGTH]
-            thick, repeat = thick + member[THICK], repeat + member[REPEAT]
-        span += abs(seeing[at // MOST] - seeing[p])
-        hidden_ends += _FAR_APART <= links[way, at] <= _OUT_OF_VIEW
-        is_alone |= links[way, at] == _FAR_APART
+        q, link = p, links[way, p * MOST + k]
+        while link >= 0 and abs(link // MOST - p) <= _FOLLOW:
+            q, j = divmod(link, MOST)
+            members, strength = members + 1, strength + found[q, j, STRENGTH]
+            thick, repeat = thick + found[q, j, THICK], repeat + found[q, j, REPEAT]
+            link = links[way, link]
+        span, back, on = span + abs(seeing[q] - seeing[p]), on, link
     strength, thick, density = strength / members, thick / members, min(members / span, 1.0)
-    # The seabed does not end in open water. The weaker an echo, or the more like a school,
-    # the longer it must last to be believed.
-    needed = min(max(8.0, 60 - 5.2 * (strength + 22), 60 - 9 * (strength + 22)), 130.0)
-    needed = 2 * _FOLLOW - 2 * _MISSES if thick > 0.4 else needed
-    whole = hidden_ends == 2 and (members >= 3 or (is_alone and strength > -26))
-    if density < 0.4 or repeat > 0.7 * members or not (whole or span * (1 + hidden_ends) >= needed):
+    pings = seeing[p + _FOLLOW] - seeing[p - _FOLLOW]
+    is_seabed = _is_seabed(members, span, pings, strength, thick > 0.4, (back, on))
+    if density < 0.4 or repeat > 0.7 * members or not is_seabed:
         return -np.inf, 0.0
+    if members == 1 and _FAR_APART in (back, on):
+        # An average of many pings holds the seabed at several depths; the water ends at the first.
+        return -found[p, k, RANGE] + min(
+            strength - np.nanmax(found[p, :MOST, STRENGTH]) + 20, 0
+        ) * 1e3, 1.0
+    # Lasting counts for most, and strength for less once it is that of a firm seabed.
     return 40 * np.log10(members) + min(strength, -20) + 0.3 * strength - 8 * thick, density
 
 
@@ -110,7 +130,7 @@ def _follow(
                 for way in range(2):
                     links[way, p * MOST + k], misfit = _link(found, time, p, k, 2 * way - 1)
                     misfits[p * MOST + k] += misfit
-    seeing = np.cumsum(found[:, MOST, RANGE] > 0)
+    seeing = np.cumsum(found[:, SIGHT, RANGE] > 0)
     picks = np.full((depth.size, 3), np.nan)
     for row in range(depth.size):
         p, best, second, picks[row, 2] = row + _FOLLOW + _SEARCH, -np.inf, -np.inf, 0.0

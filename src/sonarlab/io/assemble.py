@@ -180,6 +180,8 @@ def assemble(
         repairs.append(f"dropped the copy of {count(twice, 'ping')} stored twice")
     repairs += pairing.repairs + track_repairs + _resampled(channels, settings, axis)
     repairs += silences
+    if wild := np.count_nonzero(~(np.abs(records["heave"]) < _LARGEST_HEAVE)):
+        repairs.append(f"ignored {count(wild, 'heave value')} that no ship could have")
 
     chunks = [(1,) * len(channels), even_chunks(pairing.time.size, axis.size), (axis.size,)]
     blocks = RecordedBlocks(catalogue, numbers, np.cumsum([0, *chunks[1]]))

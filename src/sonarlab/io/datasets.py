@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..model.chunks import CHUNK_SAMPLES, ping_chunks
@@ -53,9 +54,28 @@ def _standard(data: xr.Dataset, name: str) -> xr.Dataset:
     if "echo_range" not in data and "depth" not in data:
         raise InputError(f"{name} has no echo_range or depth. Add one of them, in metres.")
     axis = data["echo_range" if "echo_range" in data else "depth"]
-    if axis.ndim == 1 and np.diff(_load(axis[:2])).sum() < 0:
+    if np.nansum(np.diff(_first_ping(axis.variable))) < 0:
         data = data.isel({_SAMPLE: slice(None, None, -1)})
-    return data
+    if data["Sv"].attrs.get("units", "dB").replace("^", "").strip() in ("m-1", "1/m", "m2/m3"):
+        raise InputError(f"{name} has linear Sv. Convert it to decibels: 10 * np.log10(sv).")
+    return _in_order(data)
+
+
+def _first_ping(axis: xr.Variable) -> np.ndarray:
+    return _load(axis.isel(channel=0, ping_time=0, missing_dims="ignore"))
+
+
+def _in_order(data: xr.Dataset) -> xr.Dataset:
+    """Sort stretches that were joined out of order. Times that overlap are repaired later."""
+    time = data["ping_time"].values
+    runs = np.split(np.arange(time.size), np.flatnonzero(time[1:] < time[:-1]) + 1)
+    if len(runs) == 1 or min(map(len, runs)) < 3:
+        return data
+    order = np.concatenate(sorted(runs, key=lambda run: time[run[0]]))
+    if not (time[order][1:] >= time[order][:-1]).all():
+        return data
+    repairs = [*notes(data), f"sorted {len(runs)} stretches of pings by time"]
+    return data.isel(ping_time=order).assign_attrs(repairs="\n".join(repairs))
 
 
 def _channels(data: xr.Dataset) -> list[tuple[str, float]]:
@@ -86,8 +106,8 @@ def _axes(data: xr.Dataset, variable: str, name: str) -> np.ndarray:
     """Give (3, channel, ping) start, step and count, reading whole pings only if padded."""
     axis = data[variable].variable.transpose("channel", "ping_time", ..., missing_dims="ignore")
     samples = data.sizes[_SAMPLE]
-    ping = _load(axis[(0,) * (axis.ndim - 1)])
-    steps = np.diff(ping[np.isfinite(ping)]) if np.isfinite(ping).all() else np.ones(1)
+    steps = np.diff(_first_ping(axis))
+    steps = steps[np.isfinite(steps)] if np.isfinite(steps).any() else np.ones(1)
     if samples < 2 or np.ptp(steps) > 0.05 * abs(steps.mean()):
         raise InputError(f"{name}: {variable} is not evenly spaced. Put Sv on an even grid first.")
     if "ping_time" not in axis.dims:
@@ -107,6 +127,11 @@ def _is_binned(data: xr.Dataset) -> bool:
     return "MVBS" in data.attrs.get("processing_function", "") or "binning_mode" in data["Sv"].attrs
 
 
+def _filled(values: np.ndarray) -> np.ndarray:
+    """Interpolate (channel, ping) values across pings that have none, as when heave drops out."""
+    return pd.DataFrame(values.T).interpolate(limit_direction="both").to_numpy().T
+
+
 def _geometry(data: xr.Dataset, name: str, transducer_depth: float | None, upward: bool) -> Any:
     """Give start, spacing, count, transducer depth and depth per range, on (channel, ping)."""
     half = 0.5 * _is_binned(data)  # echopype labels a bin by its near edge.
@@ -122,7 +147,7 @@ def _geometry(data: xr.Dataset, name: str, transducer_depth: float | None, upwar
         top, step, _ = _axes(data, "depth", name)
         with np.errstate(invalid="ignore"):
             slope = np.round(step / spacing, 9)
-        depth = top - slope * start
+        depth, slope = (_filled(values) for values in (top - slope * start, slope))
     return start + half * spacing, spacing, samples, depth, slope
 
 
@@ -152,8 +177,8 @@ class _Reader:
         wanted = slice(pings[0], pings[-1] + 1) if is_dense else pings
         sv = _load(self.sv[axes["channel"][0], wanted, : axes["count"].max()]).astype(np.float32)
         sv = sv[pings[order] - pings[0] if is_dense else order]
-        # Echoview's codes outlive conversion: -999 is empty water, and 9.9e37 no data.
-        sv[(np.abs(sv) > 1e30) & (sv != -np.inf)] = np.nan
+        # Echoview's codes outlive conversion: -999 is empty water, and 999 and 9.9e37 no data.
+        sv[((sv >= 999) | (sv < -1e30)) & (sv != -np.inf)] = np.nan
         sv[sv <= -999] = -np.inf
         return Samples(sv, axes["start"], axes["spacing"])
 

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from ..model.errors import InputError
 from ..model.files import PathLike
+from .environment import Environment
 
 _LARGEST = 10_000_000
 _SECTION = re.compile(r"(SourceCal|LocalCal)\s+(\S.*)", re.IGNORECASE)
 _SETTING = re.compile(r"(#?)\s*(\w+)\s*=\s*([^#]*)")
+_EK80_ONLY = re.compile("Wideband|Transceiver")
+WATER = {"sound_speed": "SoundSpeed", "sound_absorption": "AbsorptionCoefficient"}
 _RULE = "#" + "=" * 88 + "#"
 
 _APPLIED = [
@@ -59,9 +62,8 @@ class Calibration:
 
     @property
     def digest(self) -> str:
-        """Name the file and its values, so that a survey's history tells calibrations apart."""
-        values = hashlib.sha256(repr((self.fileset, self.sources)).encode()).hexdigest()
-        return f"{Path(self.name).name} {values[:8]}"
+        """Stand for the values, so that a survey's history tells calibrations apart."""
+        return hashlib.sha256(repr((self.fileset, self.sources)).encode()).hexdigest()[:12]
 
     def of(self, number: int, frequency: float) -> Settings:
         """Give the settings for the `number`th channel of a recording, counted from 1."""
@@ -124,6 +126,26 @@ def _numbers(text: str, name: str, where: str) -> list[float]:
     if all(map(math.isfinite, numbers)) and (len(numbers) == 1 or "Table" in name):
         return numbers
     raise InputError(f"{where}: {name} is {text!r}. Write a plain number with a decimal point.")
+
+
+def for_ek60(settings: Settings, frequency: float) -> Settings:
+    """Turn any water properties into sound speed and absorption, all that an EK60's takes."""
+    names = {
+        "Temperature": "temperature",
+        "Salinity": "salinity",
+        "AbsorptionDepth": "pressure",
+        "Acidity": "pH",
+    }
+    water = {names[name]: settings[name][0] for name in names if name in settings}
+    derived = (
+        Environment.of(water).at(frequency) if {"temperature", "salinity"} <= set(water) else {}
+    )
+    kept = {
+        name: each
+        for name, each in settings.items()
+        if name not in names and not _EK80_ONLY.search(name)
+    }
+    return {WATER[name]: [value] for name, value in derived.items()} | kept
 
 
 def as_ecs(settings: Settings) -> str:

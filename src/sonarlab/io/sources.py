@@ -34,7 +34,10 @@ class File:
     @classmethod
     def at(cls, fs: fsspec.AbstractFileSystem, path: str) -> Self:
         """Look a file up."""
-        info = fs.info(path)
+        try:
+            info = fs.info(path)
+        except OSError:  # A broken link, say. It reads as empty, and is left out by name.
+            return cls(fs, path, 0, "")
         return cls(fs, path, info["size"] or 0, repr([info.get(name) for name in _STAMPS]))
 
     @property
@@ -132,7 +135,10 @@ def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
 def locate(source: PathLike, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
     """Give the file system of a path or URL, and the path within it."""
     if "://" in (text := os.fspath(source)):
-        return fsspec.url_to_fs(text, **(storage_options or {}))
+        try:
+            return fsspec.url_to_fs(text, **(storage_options or {}))
+        except (ValueError, ImportError) as error:
+            raise InputError(f"{public(text)} cannot be reached: {error}. Check the URL.") from None
     return LocalFileSystem(), LocalFileSystem._strip_protocol(text)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from ..model.echogram import with_step
+from ..model.echogram import notes, range_axis, step, with_step
 from ..model.errors import DataWarning, InputError
 from ..model.files import PathLike
 from .assemble import assemble
@@ -82,20 +82,20 @@ class _Opener:
                 )
 
     def assumptions(self, recordings: Sequence[Recording]) -> list[str]:
-        notes = []
+        lines = []
         if any(recording.instrument == "AZFP" for recording in recordings):
             if self.environment.salinity is None:
-                notes.append("assumed a salinity of 35, as an AZFP records none; set it if wrong")
+                lines.append("assumed a salinity of 35, as an AZFP records none; set it if wrong")
             if self.transducer_depth is None:
-                notes.append(
+                lines.append(
                     "assumed that the AZFP looks down from the surface; "
                     "for a mooring, set upward and transducer_depth"
                 )
         if self.calibration and self.calibration.ignored:
-            notes.append(
+            lines.append(
                 f"{self.calibration.name}: not applied: {', '.join(self.calibration.ignored)}"
             )
-        return notes
+        return lines
 
 
 def _as_dataset(file: File, head: bytes) -> xr.Dataset:
@@ -103,7 +103,7 @@ def _as_dataset(file: File, head: bytes) -> xr.Dataset:
         return open_store(file)
     if not (file.is_zarr or head.startswith(_NETCDF)):
         raise InputError(
-            f"{file} is {'not a sonar file that sonarlab reads' if head else 'empty'}. It takes "
+            f"{file} is {'not a sonar file' if head else 'empty or unreadable'}. sonarlab takes "
             "Simrad .raw, AZFP .01A, and Sv in netCDF or Zarr as echopype writes it."
         )
     try:
@@ -211,11 +211,15 @@ def open_survey(
     opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
     slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
     items = _items(source, storage_options)
+    given: dict[str, Any] = {"transducer_depth": transducer_depth, "upward": upward or None}
+    given |= {"tilt": tilt or None, "calibration": ecs and ecs.digest}
+    given |= {"environment": opener.environment.given() or None}
+    given = {name: value for name, value in given.items() if value is not None}
     if len(items) == 1 and isinstance(file := items[0], File) and file.is_zarr and is_store(file):
-        opener.refuse_calibration(str(file))
         stored = open_store(file)
-        same_axis = spacing is None or math.isclose(spacing, np.diff(stored["range"][:2])[0])
-        if same_axis and transducer_depth is None and slope is None:
+        # The recipe that made a store also opens it.
+        is_done = not given or step("open_survey", given) in notes(stored, "history")
+        if is_done and (spacing is None or math.isclose(spacing, range_axis(stored)[1])):
             return stored
     recordings, left_out = _open_all(items, opener)
     opener.refuse_unused_absorption(recordings)
@@ -226,13 +230,6 @@ def open_survey(
         depth_per_range=slope,
         repairs=left_out + opener.assumptions(recordings),
     )
-    given: dict[str, Any] = {
-        "transducer_depth": transducer_depth,
-        "upward": upward or None,
-        "tilt": tilt or None,
-    }
-    given |= {"calibration": ecs and ecs.digest, "environment": opener.environment.given() or None}
-    given = {name: value for name, value in given.items() if value is not None}
     history = dict.fromkeys(line for recording in recordings for line in recording.history)
     survey = survey.assign_attrs(history="\n".join(history)) if history else survey
     return with_step(survey, "open_survey", given) if given else survey

@@ -151,7 +151,7 @@ def range_axis(survey: xr.Dataset) -> tuple[float, float]:
 
 def samples_in(survey: xr.Dataset, metres: float) -> int:
     """Give the whole number of samples, at least one, nearest to a height."""
-    return max(1, round(metres / range_axis(survey)[1]))
+    return min(max(1, round(metres / range_axis(survey)[1])), survey.sizes["range"])
 
 
 def channel_index(survey: xr.Dataset, frequency: float | str | None = None) -> int:
@@ -168,6 +168,8 @@ def channel_index(survey: xr.Dataset, frequency: float | str | None = None) -> i
         return int(np.argmin(np.nan_to_num(abs(frequencies - _STANDARD_FREQUENCY), nan=np.inf)))
     if isinstance(frequency, str):
         matches = [i for i, name in enumerate(names) if name == frequency]
+        if not matches and frequency.replace(".", "", 1).isdecimal():
+            return channel_index(survey, float(frequency))
     else:
         matches = np.flatnonzero(np.isclose(frequencies, frequency, rtol=0.005)).tolist()
     if len(matches) == 1:
@@ -272,10 +274,14 @@ def labelled(array: xr.DataArray, survey: xr.Dataset, name: str, **attrs: Any) -
     return survey.assign({name: (array.dims, array.data, attrs)})[name]
 
 
-def with_step(survey: xr.Dataset, step: str, settings: Mapping[str, Any], **new: Any) -> xr.Dataset:
+def step(name: str, settings: Mapping[str, Any]) -> str:
+    """Write a line of ``history``."""
+    return f"{name}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+
+
+def with_step(survey: xr.Dataset, what: str, settings: Mapping[str, Any], **new: Any) -> xr.Dataset:
     """Replace variables of a survey, and note the step in its ``history``."""
-    arguments = ", ".join(f"{name}={value!r}" for name, value in settings.items())
-    history = "\n".join([*notes(survey, "history"), f"{step}({arguments})"])
+    history = "\n".join([*notes(survey, "history"), step(what, settings)])
     variables: dict[str, Any] = {
         name: (array.dims, array.data, ATTRS[name]) for name, array in new.items()
     }

@@ -8,6 +8,7 @@ from .decibels import kernel
 
 SECOND = 1_000_000_000
 _SHORTEST_PAUSE = 5 * SECOND
+_WILD = 30 * 86_400 * SECOND
 _NEIGHBOURS = 5
 
 
@@ -105,9 +106,16 @@ def _longest_increasing(time: np.ndarray) -> np.ndarray:
 def make_increasing(time: np.ndarray) -> np.ndarray:
     """Re-time as few int64 stamps as will make them strictly increase, keeping their order."""
     steps = np.diff(time)
-    if (steps > 0).all():
+    # A first or last stamp that is a month from the rest is in order, but no less wrong.
+    wild = [
+        end
+        for end, inner in ((0, 1), (-1, -2))
+        if steps.size > 2 and steps[end] > max(_WILD, 1000 * abs(steps[inner].item()))
+    ]
+    if (steps > 0).all() and not wild:
         return time
-    kept = np.flatnonzero(_longest_increasing(time))
+    sound = np.delete(np.arange(time.size), wild)
+    kept = sound[_longest_increasing(time[sound])]
     usual = int(np.median(steps[steps > 0])) if (steps > 0).any() else SECOND
     index = np.arange(time.size)
     previous = kept[np.maximum(np.searchsorted(kept, index, "right") - 1, 0)]

@@ -9,6 +9,7 @@ import holoviews as hv
 import ipywidgets as w
 import numpy as np
 import xarray as xr
+from bokeh.models import CustomJS
 from IPython.display import display
 
 from ..echogram.integration import depth_extent
@@ -21,6 +22,8 @@ from ..plot.pictures import NO_MAP, thin_track, time_extent
 from ..recipe import Recipe
 from .frames import Frame, Frames
 
+# The user may have zoomed while Python was moving the axes, so the browser has the last word.
+_REPORT_AXES = "setTimeout(() => Bokeh.index.find_one(cb_obj)?.trigger_ranges_update_event(), 100)"
 _OFF = -100.0
 _PIXELS = (1000, 400)
 _LOW = 190  # Pixels of height for the histogram and the map.
@@ -37,8 +40,9 @@ class Echogram:
     ----------
     survey : xarray.Dataset
         An echogram.
-    seabed : xarray.Dataset, optional
-        As `find_seabed` gives. By default it is found in the view.
+    seabed : xarray.Dataset or xarray.DataArray, optional
+        As `find_seabed` gives, or a line of depths such as `sl.io.read_line` gives. By default
+        it is found in the view.
     schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
         Any table with an `outline`. By default they are found in the view, on request.
     recipe : Recipe or path, optional
@@ -64,7 +68,7 @@ class Echogram:
         self,
         survey: xr.Dataset,
         *,
-        seabed: xr.Dataset | None = None,
+        seabed: xr.Dataset | xr.DataArray | None = None,
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
@@ -72,9 +76,11 @@ class Echogram:
         self._recipe = Recipe.of(recipe)
         if schools is not None:
             self._recipe = self._recipe.replace(view={"schools": True})
+        seabed = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
         self._frames, self._track = Frames(survey, seabed, schools), thin_track(survey)
         self._times = time_extent(survey)
-        self._depths = (0.0, max(depth_extent(survey)[1], 1.0))
+        self._deepest = max(depth_extent(survey)[1], 1.0)
+        self._depths = (0.0, self._deepest)
         self._redraw = hv.streams.Counter()
         self._is_moved = False
         self._status = w.HTML()
@@ -92,9 +98,12 @@ class Echogram:
         """Python that brings back this view of a ``survey``, to paste into a cell."""
         settings = pprint.pformat(self.recipe.model_dump(exclude_defaults=True), sort_dicts=False)
         times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
+        given = "".join(
+            f", {n}={n}" for n in ("seabed", "schools") if getattr(self._frames, n) is not None
+        )
         return (
             f"recipe = sl.Recipe.of({settings})\n"
-            "viewer = sl.widgets.Echogram(survey, recipe=recipe)\n"
+            f"viewer = sl.widgets.Echogram(survey{given}, recipe=recipe)\n"
             f"viewer.zoom(time={times}, depth={self._depths})\n"
             "viewer"
         )
@@ -111,7 +120,7 @@ class Echogram:
         view, names = self._recipe.view, self.survey["channel"].values.tolist()
         threshold = self._recipe.integration.threshold
         channels = [
-            (f"{label} kHz", name)
+            (f"{label} kHz", self._frequency(name))
             for label, name in zip(channel_labels(self.survey), names, strict=True)
         ]
         chosen = names[channel_index(self.survey, view.frequency or self._recipe.frequency)]
@@ -119,7 +128,9 @@ class Echogram:
         slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
         low, high = view.colour_limits
         controls = {
-            "frequency": w.Dropdown(options=channels, value=chosen, description="Channel"),
+            "frequency": w.Dropdown(
+                options=channels, value=self._frequency(chosen), description="Channel"
+            ),
             "colours": w.Dropdown(
                 options=["perceptual", "EK500"], value=view.colours, description="Colours"
             ),
@@ -160,12 +171,14 @@ class Echogram:
     def _set_view(self, time: Any, depth: Any) -> bool:
         old = (self._times, self._depths)
         if time is not None:
-            start, end = np.sort(np.array(time, "datetime64[ns]"))
+            given = np.array(time, "datetime64[ns]")
+            start, end = np.sort(np.where(np.isnat(given), time_extent(self.survey), given))
             self._times = (start, max(end, start + np.timedelta64(10, "ms")))
         if depth is not None:
             top, bottom = sorted(map(float, depth))
             self._depths = (top, max(bottom, top + 0.01))
-        return bool(old != (self._times, self._depths))
+        moved = np.abs(np.subtract(old[0], self._times)).max() > np.timedelta64(2, "ms")
+        return bool(moved or not np.allclose(old[1], self._depths))
 
     def _make_frame(self) -> Frame:
         return self._frames.frame(self._recipe, self._times, self._depths, _PIXELS)
@@ -193,9 +206,7 @@ class Echogram:
                     integration={name: None if value == _OFF else value}
                 )
             elif name:
-                self._recipe = self._recipe.replace(
-                    view={name: self._frequency(value) if name == "frequency" else value}
-                )
+                self._recipe = self._recipe.replace(view={name: value})
             if name not in ("colours", "colour_limits"):
                 self.frame = self._make_frame()
             self._status.value = self._summary()
@@ -222,17 +233,17 @@ class Echogram:
 
     def _move_axes(self, plot: Any, _element: Any) -> None:
         plot.state.title.text, plot.state.toolbar.logo = self.frame.note, None
-        if self._is_moved or "placed" not in plot.state.tags:
+        is_new = not plot.state.tags
+        if is_new:
+            whole = milliseconds(np.array(time_extent(self.survey)))
+            plot.state.x_range.update(reset_start=whole[0], reset_end=whole[1])
+            plot.state.y_range.update(reset_start=self._deepest, reset_end=0)
+            plot.state.js_on_change("tags", CustomJS(code=_REPORT_AXES))
+        if is_new or self._is_moved:
             (start, end), (top, bottom) = milliseconds(np.array(self._times)), self._depths
             plot.state.x_range.update(start=start, end=end)
             plot.state.y_range.update(start=bottom, end=top)
-            if "placed" not in plot.state.tags:
-                whole = milliseconds(np.array(time_extent(self.survey)))
-                plot.state.x_range.update(reset_start=whole[0], reset_end=whole[1])
-                plot.state.y_range.update(
-                    reset_start=max(depth_extent(self.survey)[1], 1), reset_end=0
-                )
-            plot.state.tags, self._is_moved = ["placed"], False
+            plot.state.tags, self._is_moved = [self._redraw.counter], False
 
     def _live(self, draw: Callable[[], Any]) -> hv.DynamicMap:
         return hv.DynamicMap(lambda counter: draw(), streams=[self._redraw])

@@ -50,7 +50,7 @@ class Frames:
     """Makes frames of a survey, and reads again only when the view leaves what it has."""
 
     def __init__(
-        self, survey: xr.Dataset, seabed: xr.Dataset | None, schools: Table | None
+        self, survey: xr.Dataset, seabed: xr.DataArray | None, schools: Table | None
     ) -> None:
         self.survey, self.seabed, self.schools = survey, seabed, schools
         self.time = survey["ping_time"].values
@@ -92,12 +92,7 @@ class Frames:
         return _Loaded(key, wide, _unlimited(shown.isel(pick)), water.isel(pick), line, outlines)
 
     def _given_seabed(self, raw: xr.Dataset) -> xr.Dataset:
-        assert self.seabed is not None
-        return (
-            self.seabed[["seabed_range", "seabed_depth"]]
-            .map(lambda line: on_pings(raw, line))
-            .compute()
-        )
+        return on_pings(raw, self.seabed).compute().to_dataset(name="seabed_depth")
 
     def _some_pings(self, key: Any, pings: slice, recipe: Recipe) -> _Loaded:
         stand = stand_in(self.survey, channel_index(self.survey, recipe.view.frequency), pings)
@@ -108,7 +103,7 @@ class Frames:
         )
         loaded = _Loaded(key, pings, stand.data, note=what.format(stand.pings))
         if recipe.view.seabed and self.seabed is not None and not self.seabed.chunks:
-            loaded = replace(loaded, seabed=self.seabed["seabed_depth"].reindex_like(stand.data))
+            loaded = replace(loaded, seabed=on_pings(stand.data, self.seabed))
         return (
             replace(loaded, outlines=self._given_outlines(pings, False))
             if recipe.view.schools

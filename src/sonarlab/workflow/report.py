@@ -107,7 +107,7 @@ class Report:
         )
         facts = {name: lines for name, lines in self._about["facts"].items() if name != "Repairs"}
         facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
-        facts["Choices"] = self._about["choices"]
+        facts["Notes"] = self._about["choices"]
         rows = [
             f"<tr><th>{escape(name)}</th><td>{'<br>'.join(map(escape, lines))}</td></tr>"
             for name, lines in facts.items()

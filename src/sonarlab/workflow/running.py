@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,8 @@ import numpy as np
 
 from .. import io
 from ..io.survey import Source
+from ..model.echogram import notes
+from ..model.errors import InputError
 from ..model.files import PathLike
 from ..recipe import Recipe
 from .folder import Folder
@@ -19,7 +22,27 @@ from .report import CELLS, FIGURES
 from .results import Results, compute
 
 _CALIBRATION = "calibration.ecs"
+_SUSPECT = -38.0  # dB, as the mean of a whole cell
 _VERSIONS = ("sonarlab", "echopype", "numpy", "xarray", "dask")
+
+
+def _doubts(results: Results) -> list[str]:
+    """Refuse a run that integrated nothing, and point to cells as loud as the seabed."""
+    cells = results.cells
+    if not (cells["thickness"] > 0).any():
+        raise InputError(
+            "No water lies between the limits and under the surface. "
+            "Check the limits, the transducer's depth, and whether it looks up."
+        )
+    loud = (cells["Sv"] > _SUSPECT).any(["channel", "layer"]).values
+    if not loud.any():
+        return []
+    first = np.datetime_as_string(cells["start_time"].values[loud][0], "s")
+    return [
+        f"CHECK THE SEABED: {loud.sum():,} of {loud.size:,} intervals, the first at {first}, have "
+        f"a cell over {_SUSPECT:.0f} dB. Unless that is a very dense school, NASC there is "
+        "seabed or noise: lower [seabed] threshold, or set [limits]."
+    ]
 
 
 def _write(results: Results, recipe: Recipe, folder: Path) -> None:
@@ -84,10 +107,15 @@ def run(
     survey = recipe.open(source)
     recipe, choices = recipe.fitted(survey)
     facts = io.describe(survey)
-    folder.claim(repr([facts, recipe.replace(reading={"calibration": None}).to_toml()]))
+    # A Dataset may have been changed in any way, so no two runs on one are known to be the same.
+    mark = uuid.uuid4() if "The Dataset" in notes(survey, "sources") else None
+    folder.claim(repr([facts, mark, recipe.replace(reading={"calibration": None}).to_toml()]))
     for choice in choices:
         say(choice)
     results = compute(survey, recipe, progress)
+    choices += (doubts := _doubts(results))
+    for doubt in doubts:
+        say(doubt)
     versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
     about = {"facts": facts, "choices": choices, "versions": versions}
     results.figures.attrs["about"] = json.dumps(about)

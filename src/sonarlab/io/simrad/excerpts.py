@@ -14,7 +14,7 @@ from ...model.errors import InputError
 from ...model.time import SECOND
 from ..cache import Arrays, cached
 from ..calibration import acoustics, calibrate
-from ..ecs import Calibration, as_ecs
+from ..ecs import WATER, Calibration, as_ecs, for_ek60
 from ..environment import Environment
 from . import datagrams as dg
 from .index import Setting
@@ -95,8 +95,8 @@ class Calibrator:
         if not given:
             listed = {name: [v] if name == "sound_absorption" else v for name, v in water.items()}
             return {"environment": listed}
-        names = {"sound_speed": "SoundSpeed", "sound_absorption": "AbsorptionCoefficient"}
-        given |= {names[name]: [value] for name, value in water.items()}
+        given = for_ek60(given, frequency) if self.model == "EK60" else given
+        given |= {WATER[name]: [value] for name, value in water.items()}
         return {"environment": {}, "sidecar": as_ecs(given | {"Frequency": [frequency / 1e3]})}
 
     def _arguments(self, settings: Sequence[Setting]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _KNOWN |= {b"MRU0", b"MRU1", b"TAG0", b"BOT0", b"DEP0", b"IDX0"}
 _PER_PING = ("ticks", "transducer_depth", "heave", "roll", "pitch", "temperature", "heading")
 _SENSED = re.compile(rb' SoundVelocity="[^"]*"')  # It may change at each ping, and is not used.
 _CHANNEL = re.compile(rb'ChannelID="([^"]*)"')
+_PLAUSIBLE = {"sound_speed": (300, 2500), "sample_interval": (0, 0.01), "pulse_length": (0, 0.1)}
 _WATER = ("Depth", "Acidity", "Salinity", "SoundSpeed", "Temperature")
 
 
@@ -108,6 +109,8 @@ class _EK60(_Sounder):
     def records(self, window: dg.Window) -> np.ndarray:
         index, header = self._pings(window, b"RAW0")
         known = (header["channel"] >= 1) & (header["channel"] <= len(self.channels))
+        for name, (low, high) in _PLAUSIBLE.items():
+            known &= (header[name] > low) & (header[name] < high)
         self.unusable += int((~known).sum())
         index, header = index[known], header[known]
         records = table(RECORD, index.size, position=window.position + window.starts[index])
@@ -249,7 +252,9 @@ def _scan(file: File) -> Arrays:
         if kind not in _KNOWN
     ]
     if sounder.unusable:
-        repairs.append(f"skipped {count(sounder.unusable, 'ping')} with no usable samples")
+        repairs.append(
+            f"skipped {count(sounder.unusable, 'ping')} with no usable samples or settings"
+        )
     damage = f"is cut or damaged: {count(skipped, 'byte')} skipped, all whole pings kept"
     about: list[Any] = [sounder.model, configuration.decode("latin-1"), sounder.channels]
     about += [list(sounder.settings), repairs, [damage] if skipped else []]

@@ -95,6 +95,12 @@ class Arrays:
         config: Any = {"write_empty_chunks": True, "read_missing_chunks": has_grown}
         return zarr.Array(zarr.AsyncArray(metadata, place, config=config))
 
+    def require_chunks(self, path: str, where: tuple[Any, ...]) -> None:
+        """Raise if a stretch of a grown array lacks its first chunks in range, which all have."""
+        array = self[path]
+        if array.ndim == 3 and array.shape[2] > array.chunks[2]:
+            array.with_config({"read_missing_chunks": False})[(*where, slice(1))]
+
     def only(self, *paths: str) -> "Arrays":
         """Give some of the arrays, to send to a worker."""
         return Arrays(self.file, {path: self.metadata[path] for path in paths})
@@ -105,11 +111,16 @@ def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[
     root = zarr.create_group({})
     coordinates = {"coordinates": "frequency"}
     clock = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
-    codec = BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle")
 
     def add(path: str, dims: Any, shape: Any, chunks: Any, dtype: Any, attrs: Any) -> None:
         fill = {"fill_value": np.nan} if dtype in ("f4", "f8") else {}
         attrs = attrs | ATTRS.get(path.rpartition("/")[2], {})
+        # Zstandard packs the padding of a small chunk far better, but would halve the speed of Sv.
+        codec = BloscCodec(
+            cname="lz4" if path == "Sv" else "zstd",
+            clevel=5 if path == "Sv" else 1,
+            shuffle="bitshuffle",
+        )
         options = {"dimension_names": dims, "attributes": attrs, "compressors": codec, **fill}
         root.create_array(path, shape=shape, chunks=chunks, dtype=dtype, **options)
 

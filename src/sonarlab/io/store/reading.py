@@ -11,8 +11,9 @@ import zarr
 from ...model.chunks import even_chunks
 from ...model.echogram import ACOUSTICS, make_echogram
 from ...model.errors import InputError
+from ...model.files import PathLike
 from ...model.graph import Call, Index, from_blocks
-from ..sources import File
+from ..sources import File, locate
 from .layout import (
     BY_CHANNEL,
     KEY,
@@ -27,11 +28,12 @@ from .layout import (
 
 def _read(arrays: Arrays, path: str, where: Any) -> np.ndarray:
     try:
+        arrays.require_chunks(path, where)
         return np.asarray(arrays[path][where])
     except (RuntimeError, ValueError, zarr.errors.ChunkNotFoundError) as error:
         raise InputError(
-            f"{arrays.file} has a missing or damaged chunk of {path} ({error}). "
-            "Copy the store again, or convert the raw files again."
+            f"{arrays.file} has a missing or damaged chunk of {path}. "
+            "Copy the store again, or convert the raw files to a new name."
         ) from error
 
 
@@ -85,6 +87,14 @@ def open_arrays(file: File) -> tuple[Arrays, dict[str, Any]]:
             f"{VERSION}. Upgrade sonarlab."
         )
     return Arrays(file, root["consolidated_metadata"]["metadata"]), attrs
+
+
+def spacing_of(path: PathLike) -> float | None:
+    """Give the sample spacing of the whole store at a path, if there is one."""
+    file = File(*locate(path, None), 0, "", is_zarr=True)
+    if KEY not in root_metadata(file).get("attributes", {}):
+        return None
+    return float(np.diff(_read(open_arrays(file)[0], "range", slice(2)))[0])
 
 
 def open_store(file: File) -> xr.Dataset:

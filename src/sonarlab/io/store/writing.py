@@ -16,26 +16,29 @@ from tqdm.auto import tqdm
 
 from ...model.batches import blocks_along, compute_blocks, threads
 from ...model.chunks import CHUNK_SAMPLES, map_pings
+from ...model.decibels import to_decibels, to_linear
 from ...model.echogram import DIMS, check, notes, pings_of, range_axis
 from ...model.errors import InputError
 from ...model.files import PathLike, atomic
-from ...model.graph import Call, Index, from_blocks
+from ...model.graph import Call, Index, from_blocks, maker_of
 from ...model.time import nanoseconds
+from ..blocks import RecordedBlocks
 from ..recording import Samples
 from ..regrid import Axis, regrid
 from ..sources import File, locate
 from . import layout
 from .layout import BY_CHANNEL, FACTOR, POSITIONS, PROGRESS, Arrays
-from .pyramid import rounded, write_chunk, write_pyramid
+from .pyramid import write_chunk, write_pyramid
 from .reading import open_arrays, open_store
 
 _LOCK = "writing.lock"
+_PULSE = 10  # Samples by the transducer, which start with no data and so resample badly.
 _NOTES = ("sources", "repairs")
 
 
 def _put(file: File, path: str, content: Any) -> None:
     """Write JSON in one step. An object store does that by itself."""
-    text, target = json.dumps(content, indent=1), f"{file.path}/{path}"
+    text, target = json.dumps(content), f"{file.path}/{path}"
     if file.is_local:
         with atomic(target, overwrite=True) as draft:
             draft.write_text(text)
@@ -58,6 +61,9 @@ def _claimed(file: File) -> Iterator[None]:
         return
     try:
         with filelock.FileLock(Path(file.path) / _LOCK, timeout=0):
+            if (Path(file.path) / PROGRESS).exists():  # Clear what a killed writer left.
+                for draft in Path(file.path).rglob("*.partial"):
+                    draft.unlink()
             yield
             (Path(file.path) / _LOCK).unlink(missing_ok=True)
     except filelock.Timeout:
@@ -104,31 +110,67 @@ def _conformed(survey: xr.Dataset, stored: xr.Dataset, file: File) -> xr.Dataset
     return whole if is_on.all() else whole.assign(Sv=whole["Sv"].variable.where(is_on))
 
 
-def _addition(survey: xr.Dataset, stored: xr.Dataset, file: File) -> tuple[xr.Dataset, int]:
+def _is_recorded(survey: xr.Dataset) -> bool:
+    return isinstance(maker_of(survey["Sv"].data), RecordedBlocks)
+
+
+def _holds(arrays: Arrays, survey: xr.Dataset, at: np.ndarray, is_recorded: bool) -> bool:
+    """Say whether a survey's first pings are those stored `at` some pings.
+
+    Anything may have been done to an array, so all of it is compared. Files have only been
+    read, so three pings will do, and by their integrals, which resampling keeps.
+    """
+    size, samples = arrays["Sv"].chunks[1], arrays["Sv"].shape[2]
+    starts = np.unique([0, at.size // 2, at.size - 1]) if is_recorded else range(0, at.size, size)
+    for start in starts if at.size else ():
+        own = slice(start, min(start + (1 if is_recorded else size), at.size))
+        ours, theirs = survey["Sv"][:, own, :samples].values, arrays["Sv"].oindex[:, at[own]]
+        if is_recorded:
+            ours, theirs = (
+                to_decibels(np.nansum(to_linear(sv[..., _PULSE:]), axis=2)) for sv in (ours, theirs)
+            )
+        if not np.allclose(ours, theirs, 0, 0.2 if is_recorded else 0.01, equal_nan=True):
+            return False
+    return True
+
+
+def _addition(
+    survey: xr.Dataset, stored: xr.Dataset, arrays: Arrays, is_recorded: bool
+) -> tuple[xr.Dataset, int]:
     """Give the pings to add to a store, and the ping of the store at which they start."""
     old, new = stored.indexes["ping_time"], survey.indexes["ping_time"]
     known = int(new.searchsorted(old[-1], "right"))
     at = old.searchsorted(new[:known])
     if not (old[at] == new[:known]).all():
         raise FileExistsError(
-            f"{file} ends at {old[-1]}, and these recordings have earlier pings that it lacks. "
-            "Pings can only be added at the end; convert them all to a new name."
+            f"{arrays.file} ends at {old[-1]}, and these recordings have earlier pings that it "
+            "lacks. Pings can only be added at the end; convert them all to a new name."
         )
     # The last ping may have been stored before all its channels were recorded.
-    for ping in {0, known // 2, known - 2} & set(range(known - 1)):
-        ours = survey.isel(ping_time=ping, range=slice(stored.sizes["range"]))
-        theirs = stored.isel(ping_time=at[ping])
-        for name, tolerance in {
-            "Sv": 0.01,
-            "transducer_depth": 0.1,
-            "depth_per_range": 1e-6,
-        }.items():
-            if not np.allclose(ours[name], theirs[name], 0, tolerance, equal_nan=True):
-                raise FileExistsError(
-                    f"{file} holds other values for these pings. Choose a new name."
-                )
-    again = int(known > 0 and at[-1] == old.size - 1)
+    again = int(
+        known > 0
+        and at[-1] == old.size - 1
+        and _completes(survey["Sv"][:, known - 1].values, arrays)
+    )
+    at = at[: known - again]
+    is_placed = all(
+        np.allclose(survey[name].isel(ping_time=0), stored[name].isel(ping_time=ping), 0, 0.06)
+        for name in layout.IN_OVERVIEW
+        for ping in at[:1]
+    )
+    if not (is_placed and _holds(arrays, survey, at, is_recorded)):
+        raise FileExistsError(
+            f"{arrays.file} holds other values for these pings. Choose a new name."
+        )
     return survey.isel(ping_time=slice(known - again, None)), old.size - again
+
+
+def _completes(ping: np.ndarray, arrays: Arrays) -> bool:
+    """Say whether a ping is a store's last, with channels that the store has no data for."""
+    last = arrays["Sv"][:, -1]
+    ping, made = ping[:, : last.shape[1]], ~np.isnan(last).all(axis=1)
+    is_more = not np.isnan(ping[~made]).all()
+    return is_more and np.allclose(ping[made], last[made], 0, 0.01, equal_nan=True)
 
 
 def _steady(values: np.ndarray, before: dict[str, Any] | None) -> dict[str, Any]:
@@ -155,22 +197,24 @@ class _Writer:
     arrays: Arrays
     start: int
     steady: dict[str, Any]
+    is_recorded: bool
 
     def _fingerprint(self, done: int) -> str:
-        """Identify what has been written, without reading it all again."""
+        """Identify the pings that have been written, and how."""
         survey, pings = self.survey, done - self.start
         sv = self.arrays["Sv"]
         about = [self.start, sv.chunks, sv.shape[::2], notes(survey, "history"), _axis(survey)]
         digest = hashlib.sha256(repr([*about, survey["channel"].values.tolist()]).encode())
         digest.update(nanoseconds(survey["ping_time"].values[:pings]).copy())
-        digest.update(np.nan_to_num(rounded(survey["Sv"][:, 0].values), nan=1e9))
         return digest.hexdigest()
 
     def _resume(self) -> int:
         file = self.arrays.file
         with contextlib.suppress(FileNotFoundError, KeyError, ValueError):
             saved = json.loads(file.fs.cat_file(f"{file.path}/{PROGRESS}"))
-            if saved["fingerprint"] == self._fingerprint(saved["done"]):
+            written = np.arange(self.start, saved["done"])
+            is_same = saved["fingerprint"] == self._fingerprint(saved["done"])
+            if is_same and _holds(self.arrays, self.survey, written, self.is_recorded):
                 self.steady = saved["steady"]
                 return int(saved["done"])
         _put(file, PROGRESS, {})
@@ -273,26 +317,31 @@ def write_store(
     100
     """
     survey, file = check(survey), File(*locate(path, storage_options), 0, "", is_zarr=True)
-    survey = survey.transpose(*DIMS, ...)
+    is_recorded, survey = _is_recorded(survey), survey.transpose(*DIMS, ...)
     attrs = {name: value for name, value in survey.attrs.items() if isinstance(value, str)}
     rows = max(1, CHUNK_SAMPLES // survey.sizes["range"] // FACTOR) * FACTOR
     chunk, start, old_pings, steady = (rows, survey.sizes["range"]), 0, 0, {}
     with _claimed(file):
         if layout.root_metadata(file):
             stored, (old, attrs) = open_store(file), open_arrays(file)
-            survey, start = _addition(_conformed(survey, stored, file), stored, file)
+            is_all = survey.indexes["ping_time"][: stored.sizes["ping_time"]].equals(
+                stored.indexes["ping_time"]
+            )
+            survey, start = _addition(_conformed(survey, stored, file), stored, old, is_recorded)
             chunk, old_pings, steady = (
                 old["Sv"].chunks[1:],
                 old["Sv"].shape[1],
                 json.loads(attrs["steady"]),
             )
-            if start + survey.sizes["ping_time"] <= old_pings:
+            if not survey.sizes["ping_time"]:
                 return
             for kind in _NOTES:
-                attrs[kind] = "\n".join(dict.fromkeys(notes(stored, kind) + notes(survey, kind)))
+                attrs[kind] = "\n".join(
+                    dict.fromkeys(notes(stored, kind) * (not is_all) + notes(survey, kind))
+                )
         pings = start + survey.sizes["ping_time"]
         arrays = Arrays(file, layout.plan(survey.sizes["channel"], pings, _axis(survey), chunk))
-        writer = _Writer(survey, arrays, start, steady)
+        writer = _Writer(survey, arrays, start, steady, is_recorded)
         writer.write(progress)
         write_pyramid(arrays, start, old_pings)
         _commit(
