@@ -12,7 +12,7 @@ from sonarlab.io.sources import File, locate
 from sonarlab.io.store import layout, writing
 from sonarlab.io.store.pyramid import rounded, write_coarse_pings
 from sonarlab.model.files import atomic
-from sonarlab.simulate.scenes import SPACING
+from sonarlab.simulate.water import SPACING
 
 SCRATCH = Path(os.environ.get("SONARLAB_BENCHMARKS", "results/benchmarks")).absolute()
 SAMPLES = 2500

@@ -3,10 +3,12 @@
 import difflib
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import tomli_w
@@ -18,7 +20,8 @@ from .echogram.integration import depth_extent
 from .echogram.seabed import seabed_by_channel
 from .io import Environment, open_survey
 from .io.survey import Source
-from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes
+from .labels import Labels, attach, edited_line
+from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
 from .model.echogram import check
 from .model.files import PathLike, atomic
 from .model.tables import Table
@@ -27,6 +30,13 @@ type Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
 type Decibels = Annotated[float, Field(ge=-200, le=0)]
 type Count = Annotated[int, Field(ge=1, le=5000)]
 type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
+
+FILES = {
+    ("reading", "calibration"): "calibration.ecs",
+    ("classes", "labels"): "labels-as-used.db",
+    ("classes", "model"): "model.npz",
+}
+"""The settings that name a file, and what a run calls its copy of each."""
 
 _LARGEST = 1_000_000
 
@@ -49,7 +59,7 @@ class _Step(_Section):
     enabled: bool = True
 
     def arguments(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"enabled", "offset"})
+        return self.model_dump(exclude={"enabled", "offset", "depths_from_surface", "daylight"})
 
 
 class Reading(_Section):
@@ -61,6 +71,7 @@ class Reading(_Section):
     upward: bool = False
     tilt: float = 0.0
     spacing: Positive | None = None
+    position: tuple[float, float] | None = None
 
 
 class ImpulseNoise(_Step):
@@ -103,6 +114,7 @@ class Seabed(_Step):
     threshold: Decibels = -35.0
     edge: Decibels = -50.0
     offset: Annotated[float, Field(ge=0)] = 0.5
+    depths_from_surface: bool = False
 
 
 class Limits(_Section):
@@ -113,13 +125,33 @@ class Limits(_Section):
 
 
 class Schools(_Step):
-    """Arguments of `find_schools`."""
+    """Arguments of `find_schools`, and whether to keep only those in daylight."""
 
     threshold: Decibels = -70.0
     candidate: Size = (10.0, 3.0)
     link: Size = (15.0, 3.0)
     school: Size = (15.0, 3.0)
     max_pings: Annotated[int, Field(ge=1)] = 2000
+    daylight: bool = False
+
+
+class MultifrequencyMask(_Step):
+    """Arguments of `multifrequency_mask`, within which schools are then sought."""
+
+    enabled: bool = False
+    threshold: Decibels = -70.0
+    mean: Decibels = -60.0
+    median: Count = 5
+    dilation: Count = 7
+
+
+class Classes(_Section):
+    """A person's labels; and a saved model, or else the features to train one on from them."""
+
+    labels: str | None = None
+    model: str | None = None
+    features: tuple[str, ...] = ()
+    kind: Literal["forest", "svm", "knn"] = "forest"
 
 
 class Integration(_Section):
@@ -158,6 +190,17 @@ class View(_Section):
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
 
 
+def _decided(schools: pd.DataFrame) -> pd.DataFrame:
+    """Give each school a person's class, or a mixture's main one, or else the model's."""
+    none = pd.Series(None, schools.index, "str")
+    main = [
+        max(each, key=each.__getitem__) if isinstance(each, dict) else None
+        for each in schools.get("fractions", none)
+    ]
+    given = schools.get("label", none).fillna(pd.Series(main, schools.index, "str"))
+    return schools.assign(**{"class": given.fillna(schools.get("predicted", none))})
+
+
 def _is_averaged(survey: xr.Dataset) -> bool:
     return "MVBS" in survey.attrs.get("instrument", "")
 
@@ -176,12 +219,16 @@ class Analysis:
         As `find_schools` gives.
     cells : xarray.Dataset
         All the water, as `integrate` gives.
+    classes : xarray.DataArray or None
+        As `nasc_by_class` gives, if there are labels or a model. The schools then have a
+        `class`: a person's label, or else the model's prediction.
     """
 
     seabed: xr.Dataset
     water: xr.Dataset
     schools: Table | None
     cells: xr.Dataset
+    classes: xr.DataArray | None = None
 
 
 class Recipe(_Section):
@@ -208,7 +255,9 @@ class Recipe(_Section):
     background_noise: BackgroundNoise = BackgroundNoise()
     seabed: Seabed = Seabed()
     limits: Limits = Limits()
+    multifrequency_mask: MultifrequencyMask = MultifrequencyMask()
     schools: Schools = Schools()
+    classes: Classes = Classes()
     integration: Integration = Integration()
     view: View = View()
 
@@ -235,7 +284,7 @@ class Recipe(_Section):
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
-        """Read a TOML file. A calibration file in it is looked for beside it."""
+        """Read a TOML file. The files that it names are looked for beside it."""
         path = Path(path).expanduser()
         if not path.is_file():
             raise FileNotFoundError(f"The recipe {path} does not exist. Check the path.")
@@ -246,10 +295,21 @@ class Recipe(_Section):
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from None
         recipe = cls.of(values, str(path))
-        if (calibration := recipe.reading.calibration) is None:
-            return recipe
-        beside = path.parent.absolute() / Path(calibration).expanduser()
-        return recipe.replace(reading={"calibration": str(beside)})
+        return recipe.with_files(
+            {key: path.parent.absolute() / file for key, file in recipe.files().items()}
+        )
+
+    def files(self) -> dict[tuple[str, str], Path]:
+        """Give the files that it names, by section and key."""
+        named = {key: getattr(getattr(self, key[0]), key[1]) for key in FILES}
+        return {key: Path(name).expanduser() for key, name in named.items() if name is not None}
+
+    def with_files(self, files: Mapping[tuple[str, str], PathLike]) -> Self:
+        """Give a copy that names other files."""
+        recipe = self
+        for (section, key), file in files.items():
+            recipe = recipe.replace(**{section: {key: str(file)}})
+        return recipe
 
     def to_toml(self) -> str:
         """Give every setting as TOML."""
@@ -299,13 +359,30 @@ class Recipe(_Section):
             said.append("These are averages of many pings, so only background noise is removed.")
         return self.replace(**changes, speed=speed, integration=cells), said
 
+    def labels(self) -> Labels | None:
+        """Open the labels, if it names any."""
+        if (path := self.files().get(("classes", "labels"))) is None:
+            return None
+        if not path.is_file():
+            raise FileNotFoundError(f"The labels {path} do not exist. Check the recipe's path.")
+        return Labels(path)
+
+    def prepare(self, survey: xr.Dataset) -> xr.Dataset:
+        """Measure depths from the detected surface, if it asks for that and they are not yet."""
+        if not self.seabed.depths_from_surface or "below_surface()" in notes(survey, "history"):
+            return survey
+        return echogram.below_surface(
+            survey, self.replace(classes={"labels": None}).find_seabed(survey)["seabed_range"]
+        )
+
     def clean(self, survey: xr.Dataset) -> xr.Dataset:
-        """Apply the noise filters, but for any that the survey has been through already."""
+        """Apply the noise filters that the survey has not been through, and the bad-data labels."""
         done = {line.partition("(")[0] for line in notes(survey, "history")}
         for name in _FILTERS[3 * _is_averaged(survey) :]:
             if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
                 survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
-        return survey
+        labels = self.labels()
+        return survey if labels is None else echogram.exclude_bad_data(survey, labels.regions())
 
     def _seabed_levels(self, survey: xr.Dataset) -> dict[str, Any]:
         """Averaging pings smears the seabed over many depths, and weakens it by 10 dB or more."""
@@ -313,27 +390,66 @@ class Recipe(_Section):
         return self.seabed.arguments() | {"threshold": threshold}
 
     def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
-        """Find the seabed; it is all NaN if that is turned off."""
-        if not self.seabed.enabled:
+        """Find the seabed, and lay redrawn stretches over it. Turned off, only they are left."""
+        if self.seabed.enabled:
+            seabed = echogram.find_seabed(
+                survey, frequency=self.frequency, **self._seabed_levels(survey)
+            )
+        else:
             nothing = xr.full_like(survey["ping_time"], np.nan, float)
-            return xr.Dataset(
+            seabed = xr.Dataset(
                 dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
             )
-        return echogram.find_seabed(survey, frequency=self.frequency, **self._seabed_levels(survey))
+        if (labels := self.labels()) is None or not labels.line_edits():
+            return seabed
+        depth = edited_line(seabed["seabed_depth"], labels)
+        ranges = range_at(survey, depth).isel(
+            channel=channel_index(survey, self.frequency), drop=True, missing_dims="ignore"
+        )
+        return seabed.assign(seabed_depth=depth, seabed_range=ranges)
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
         """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
         near = echogram.find_ringdown(raw) if self.limits.near is None else self.limits.near
         survey = echogram.limit(survey, near=near, far=self.limits.far)
-        if not self.seabed.enabled:
+        labels = self.labels()
+        edits = labels.line_edits() if labels else []
+        if not (self.seabed.enabled or edits):
             return survey
-        line = seabed_by_channel(raw, seabed["seabed_depth"], **self._seabed_levels(survey))
+        # Where a person has drawn the line, it holds for every channel.
+        trusted = [tuple(np.sort(edit["ping_time"].values)[[0, -1]]) for edit in edits]
+        line = seabed_by_channel(raw, seabed["seabed_depth"], trusted, **self._seabed_levels(raw))
         return echogram.limit(survey, far=line - self.seabed.offset)
 
     def find_schools(self, water: xr.Dataset) -> Table:
         """Find schools in cleaned and limited water."""
         settings = {"frequency": self.frequency, "speed": self.speed, **self.schools.arguments()}
-        return echogram.find_schools(water, **settings)
+        if (step := self.multifrequency_mask).enabled:
+            water = echogram.keep(water, echogram.multifrequency_mask(water, **step.arguments()))
+        schools = echogram.find_schools(water, **settings)
+        return echogram.in_daylight(schools) if self.schools.daylight else schools
+
+    def classify(self, schools: Table) -> tuple[Table, list[str]]:
+        """Add features, labels, predictions and a `class` to schools, and list the classes."""
+        from . import learn
+
+        schools, names, labels = learn.school_features(schools), set(), self.labels()
+        if labels is not None:
+            schools, regions = (
+                attach(schools, labels),
+                labels.regions().query("origin == 'person' and region_type == 'analysis'"),
+            )
+            names = {
+                *regions["label"].dropna(),
+                *(name for each in regions["fractions"].dropna() for name in each),
+            }
+        if (path := self.files().get(("classes", "model"))) is not None:
+            schools = learn.classify(model := learn.Classifier.load(path), schools)
+            names |= set(model.classes_.astype(str).tolist())
+        lazy = isinstance(schools, dd.DataFrame)
+        return schools.map_partitions(_decided, meta=_decided(schools._meta)) if lazy else _decided(
+            schools
+        ), sorted(names)
 
     def thresholded(self, water: xr.Dataset) -> xr.Dataset:
         """Empty the samples under the integration's threshold, if it has one."""
@@ -342,15 +458,19 @@ class Recipe(_Section):
 
     def apply(self, survey: xr.Dataset) -> Analysis:
         """Clean a survey, find its seabed and schools, and integrate it."""
-        survey = check(survey)
         recipe = self.fitted(survey)[0]
+        survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
         water = recipe.limit(recipe.clean(survey), survey, seabed)
         interval: Any = grid.metres or pd.Timedelta(seconds=grid.seconds or 0)
         interval = echogram.PingCount(grid.pings) if grid.pings else interval
-        cells = echogram.integrate(
-            recipe.thresholded(water), interval=interval, layer=grid.layer or 0, speed=recipe.speed
-        )
-        return Analysis(
-            seabed, water, recipe.find_schools(water) if recipe.schools.enabled else None, cells
-        )
+        settings = {"interval": interval, "layer": grid.layer, "speed": recipe.speed}
+        counted, schools, classes = recipe.thresholded(water), None, None
+        if recipe.schools.enabled:
+            schools = recipe.find_schools(water)
+        if schools is not None and (recipe.classes.labels or recipe.classes.model):
+            schools, names = recipe.classify(schools)
+            classes = echogram.nasc_by_class(
+                counted, schools, column="class", classes=names, **settings
+            )
+        return Analysis(seabed, water, schools, echogram.integrate(counted, **settings), classes)

@@ -41,5 +41,7 @@ def test_speckle_is_like_that_of_a_real_layer(real):
         return sv.std(), np.corrcoef(sv[:, 1:].ravel(), sv[:, :-1].ravel())[0, 1]
 
     theirs = sl.open_survey(real / "echogram-r" / "D20150510-T202221.nc").Sv.values[0, :150, 50:120]
-    ours = sl.simulate.survey(pings=150, faults=False).Sv.values[0, :, 35:65]
+    scene = sl.simulate.scene(pings=150, faults=False)
+    is_clear = (scene.truth.school.values[:, 35:65] == 0).all(axis=1)
+    ours = scene.survey.Sv.values[0, is_clear, 35:65]
     assert np.allclose(texture(ours), texture(theirs), rtol=0.3)

@@ -1,10 +1,13 @@
 """Cleaning an echogram, finding its seabed and schools, and integrating it."""
 
+from .classes import nasc_by_class
+from .frequencies import as_echogram, cell_features, multifrequency_mask
 from .integration import integrate, mean_nasc
 from .intervals import PingCount
 from .limits import limit
-from .masks import keep, mask
+from .masks import exclude_bad_data, keep, mask
 from .metrics import echometrics
+from .moorings import below_surface, in_daylight
 from .noise import (
     remove_attenuated_pings,
     remove_background_noise,
@@ -12,20 +15,28 @@ from .noise import (
     remove_transient_noise,
 )
 from .ringdown import find_ringdown
-from .schools import find_schools
+from .schools import describe_region, find_schools
 from .seabed import find_seabed
 
 __all__ = [
     "PingCount",
+    "as_echogram",
+    "below_surface",
+    "cell_features",
+    "describe_region",
     "echometrics",
+    "exclude_bad_data",
     "find_ringdown",
     "find_schools",
     "find_seabed",
+    "in_daylight",
     "integrate",
     "keep",
     "limit",
     "mask",
     "mean_nasc",
+    "multifrequency_mask",
+    "nasc_by_class",
     "remove_attenuated_pings",
     "remove_background_noise",
     "remove_impulse_noise",

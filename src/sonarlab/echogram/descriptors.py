@@ -94,10 +94,18 @@ def energy(
     sv: list[np.ndarray],
     transducer_depth: np.ndarray,
     depth_per_range: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
     axis: tuple[float, float],
 ) -> pd.DataFrame:
-    """Describe one channel's samples in each region; `sv` is consecutive blocks of pings."""
+    """Describe each region's samples between one channel's limits; `sv` is blocks of pings."""
     runs = sample_runs(cut, transducer_depth, depth_per_range, axis, sv[0].shape[1])
+    ranges = axis[0] + axis[1] * np.arange(sv[0].shape[1])
+    first, stop = (
+        np.searchsorted(ranges, each[cut.ping] + slack)[:, None]
+        for each, slack in ((near, -1e-6), (far, 1e-6))
+    )
+    runs[:, 2:] = runs[:, 2:].clip(first, np.maximum(first, stop))
     at = np.r_[0, np.cumsum(runs[:, 3] - runs[:, 2])]
     samples = np.empty(at[-1], np.float32)
     for block, first in zip(sv, np.cumsum([0, *map(len, sv[:-1])]), strict=True):
@@ -114,7 +122,7 @@ def energy(
         skewness = n * third / ((n - 1) * (n - 2) * deviation**3)
         kurtosis = n * (n + 1) * fourth / ((n - 1) * deviation**4) - 3 * (n - 1) ** 2
         pings = cut.ping[ends[1:] - 1] - cut.ping[ends[:-1]] + 1
-        thickness = np.bincount(cut.outline, cut.bottom - cut.top, regions) / pings
+        thickness = np.diff(at[ends]) * axis[1] * np.abs(depth_per_range).mean() / pings
         columns = [
             *(to_decibels(np.where(n > 0, value, np.nan)) for value in (mean, least, most)),
             NASC_PER_ABC * mean * thickness,

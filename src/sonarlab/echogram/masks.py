@@ -1,5 +1,6 @@
 """From outlines to samples, and keeping only some samples."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,52 +16,83 @@ from ..model.decibels import kernel
 from ..model.echogram import DIMS, check, labelled, pings_of, range_axis, with_step
 from ..model.errors import InputError
 from ..model.graph import block_of
-from ..model.outlines import paint, sample_runs, spans
+from ..model.outlines import paint_each, sample_runs, spans
 from ..model.tables import Table, partition_spans, to_boxes
 from ..model.time import milliseconds, nanoseconds
 
+type Values = Callable[[pd.DataFrame], np.ndarray]
 
-def _masking(table: pd.DataFrame) -> np.ndarray:
-    """Give a table's outlines, but for markers, which only carry a note."""
+
+def _painted(table: pd.DataFrame, values: Values) -> tuple[np.ndarray, np.ndarray]:
+    """Give a table's outlines and their values, but for markers, which only carry a note."""
     table = table[table["region_type"] != "marker"] if "region_type" in table else table
-    return np.asarray(table["outline"], object)
+    return np.asarray(table["outline"], object), values(table)
 
 
-def _from_boxes(boxes: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0, object), *(_masking(box[0]) for box in boxes)])
+def _from_boxes(boxes: list[np.ndarray], values: Values) -> tuple[np.ndarray, ...]:
+    parts = [(np.empty(0, object), np.empty(0)), *(_painted(box[0], values) for box in boxes)]
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _Outlines:
-    """An input of a kernel: the outlines that may touch some pings."""
+    """An input of a kernel: the outlines that may touch some pings, and their values."""
 
     halo = 0
     channels: int | None = None
     data: Any
 
-    def __init__(self, table: Table, time: np.ndarray) -> None:
-        self.time, self.lazy = time, isinstance(table, dd.DataFrame)
+    def __init__(self, table: Table, values: Values, time: np.ndarray) -> None:
+        self.time, self.values, self.lazy = time, values, isinstance(table, dd.DataFrame)
         if isinstance(table, dd.DataFrame):
             self.data, self.spans = to_boxes(table), partition_spans(table)
         else:
-            self.data = _masking(table)
-            self.spans = shapely.bounds(self.data)[:, [0, 2]] * 1e6 + [-1e3, 1e3]
+            self.data = _painted(table, values)
+            self.spans = shapely.bounds(self.data[0])[:, [0, 2]] * 1e6 + [-1e3, 1e3]
 
     def cut(self, channel: int, start: int, stop: int) -> Any:
         first, last = nanoseconds(self.time[[start, stop - 1]])
         near = np.flatnonzero((self.spans[:, 0] <= last) & (self.spans[:, 1] >= first))
         if not self.lazy:
-            return DataNode(None, self.data[near])
-        return Task(None, _from_boxes, List(*(block_of(self.data, (i,)) for i in near.tolist())))
+            return DataNode(None, tuple(each[near] for each in self.data))
+        boxes = List(*(block_of(self.data, (i,)) for i in near.tolist()))
+        return Task(None, _from_boxes, boxes, self.values)
 
 
 def _inside(
-    outlines: np.ndarray, time: np.ndarray, *geometry: np.ndarray, axis: Any, samples: int
+    regions: tuple[np.ndarray, np.ndarray],
+    time: np.ndarray,
+    *geometry: np.ndarray,
+    axis: Any,
+    samples: int,
+    dtype: Any,
 ) -> np.ndarray:
-    image, time = np.zeros((time.size, samples), np.uint8), milliseconds(time)
-    left, _, right, _ = shapely.bounds(outlines).T
-    touching = outlines[(left <= time[-1]) & (right >= time[0])]
-    paint(sample_runs(spans(touching, time), geometry[0], geometry[1], axis, samples), image, 1)
-    return image.view(bool)
+    image, time = np.zeros((time.size, samples), dtype), milliseconds(time)
+    left, _, right, _ = shapely.bounds(regions[0]).T
+    outlines, values = (each[(left <= time[-1]) & (right >= time[0])] for each in regions)
+    runs = sample_runs(spans(outlines, time), geometry[0], geometry[1], axis, samples)
+    paint_each(runs, image, values.astype(dtype))
+    return image
+
+
+def painted(survey: xr.Dataset, regions: Table, values: Values, dtype: Any) -> xr.DataArray:
+    """Give each sample the value of the last region that it lies in, or zero."""
+    if "outline" not in getattr(regions, "columns", ()):
+        raise InputError("regions must be a table with an outline column, as find_schools gives.")
+    samples = survey.sizes["range"]
+    return map_pings(
+        partial(_inside, axis=range_axis(survey), samples=samples, dtype=dtype),
+        survey,
+        _Outlines(regions, values, survey["ping_time"].values),
+        Pings(survey["ping_time"], dtype="datetime64[ns]"),
+        *pings_of(survey, "transducer_depth", "depth_per_range"),
+        name="mask",
+        trailing={"range": samples},
+        dtype=dtype,
+    )
+
+
+def _ones(table: pd.DataFrame) -> np.ndarray:
+    return np.ones(len(table), bool)
 
 
 def mask(survey: xr.Dataset, regions: Table) -> xr.DataArray:
@@ -87,20 +119,7 @@ def mask(survey: xr.Dataset, regions: Table) -> xr.DataArray:
     True
     """
     survey = check(survey)
-    if "outline" not in getattr(regions, "columns", ()):
-        raise InputError("regions must be a table with an outline column, as find_schools gives.")
-    samples = survey.sizes["range"]
-    inside = map_pings(
-        partial(_inside, axis=range_axis(survey), samples=samples),
-        survey,
-        _Outlines(regions, survey["ping_time"].values),
-        Pings(survey["ping_time"], dtype="datetime64[ns]"),
-        *pings_of(survey, "transducer_depth", "depth_per_range"),
-        name="mask",
-        trailing={"range": samples},
-        dtype=bool,
-    )
-    return labelled(inside, survey, "mask")
+    return labelled(painted(survey, regions, _ones, bool), survey, "mask")
 
 
 @kernel
@@ -148,3 +167,45 @@ def keep(survey: xr.Dataset, where: xr.DataArray) -> xr.Dataset:
     shape = {"range": survey.sizes["range"]}
     sv = map_pings(_keep, survey, *pings_of(survey, "Sv"), wanted, name="keep", trailing=shape)
     return with_step(survey, "keep", {}, Sv=sv)
+
+
+def _blanked(sv: np.ndarray, kind: np.ndarray) -> np.ndarray:
+    return np.choose(kind, [sv, np.float32(np.nan), np.float32(-np.inf)]) if kind.any() else sv
+
+
+def _kinds(table: pd.DataFrame) -> np.ndarray:
+    return np.where(table["region_type"] == "no data", 1, 2)
+
+
+def exclude_bad_data(survey: xr.Dataset, regions: pd.DataFrame) -> xr.Dataset:
+    """Apply the bad-data regions of a table, as Echoview does.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    regions : pandas.DataFrame
+        As `sl.io.read_regions` or `Labels.regions` gives. A `region_type` of "no data" becomes
+        NaN, and "empty water" -inf. Where they overlap the later counts. Other types do nothing.
+
+    Returns
+    -------
+    xarray.Dataset
+        Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> water = sl.simulate.scene(pings=200).water
+    >>> bad = sl.echogram.find_schools(water).assign(region_type="empty water")
+    >>> len(sl.echogram.find_schools(exclude_bad_data(water, bad)))
+    0
+    """
+    survey = check(survey)
+    if "region_type" not in getattr(regions, "columns", ()):
+        raise InputError("regions must be a table with a region_type, as read_regions gives.")
+    bad = regions[regions["region_type"].isin(["no data", "empty water"])]
+    if not len(bad):
+        return survey
+    inputs = *pings_of(survey, "Sv"), Pings(painted(survey, bad, _kinds, np.uint8), dtype=np.uint8)
+    sv = map_pings(_blanked, survey, *inputs, name="bad", trailing={"range": survey.sizes["range"]})
+    return with_step(survey, "exclude_bad_data", {"regions": len(bad)}, Sv=sv)

@@ -17,12 +17,20 @@ from dask.task_spec import DataNode, List
 
 from ..model.chunks import Pings, is_lazy, map_pings
 from ..model.decibels import kernel
-from ..model.echogram import EDGE_BIAS, channel_index, channel_labels, check, pings_of, range_axis
+from ..model.echogram import (
+    EDGE_BIAS,
+    GEOMETRY,
+    channel_index,
+    channel_labels,
+    check,
+    pings_of,
+    range_axis,
+)
 from ..model.errors import InputError
 from ..model.graph import Call, Index, block_of, from_blocks, in_memory
 from ..model.outlines import Spans, as_outline, paint, sample_runs, spans
 from ..model.tables import Table, boxed, concatenate, from_boxes
-from ..model.time import milliseconds, pauses, ping_edges
+from ..model.time import from_milliseconds, frozen, milliseconds, pauses, ping_edges
 from ..model.track import distance, is_moving
 from .descriptors import ENERGY, Track, beam_corrected, energy, morphology
 from .shapes import ECHO, EMPTY, NO_DATA, Sizes, find_shapes
@@ -121,16 +129,19 @@ def _energy(found: np.ndarray, *arguments: Any) -> np.ndarray:
     return boxed(energy(found[0].cut, found[0].outlines.size, *arguments))[np.newaxis]
 
 
-def _table(
-    windows: list[tuple[np.ndarray, list[np.ndarray]]], labels: list[str], main: int, level: float
-) -> np.ndarray:
-    tables = []
-    for found, channels in windows:
-        energies = [box[0, 0] for box in channels]
-        shapes = beam_corrected(found[0].shapes, energies[main]["Sv"].to_numpy() - level)
-        named = [e[list(ENERGY)].add_suffix(f"_{n}") for e, n in zip(energies, labels, strict=True)]
-        counts, outline = energies[main].drop(columns=list(ENERGY)), shapes.pop("outline")
-        tables.append(pd.concat([shapes, counts, *named, outline], axis=1))
+def _joined(
+    shapes: pd.DataFrame, energies: list[pd.DataFrame], labels: list[str], main: int, level: float
+) -> pd.DataFrame:
+    shapes = beam_corrected(shapes, energies[main]["Sv"].to_numpy() - level)
+    named = [e[list(ENERGY)].add_suffix(f"_{n}") for e, n in zip(energies, labels, strict=True)]
+    counts, outline = energies[main].drop(columns=list(ENERGY)), shapes.pop("outline")
+    return pd.concat([shapes, counts, *named, outline], axis=1)
+
+
+def _table(windows: list[tuple[np.ndarray, list[np.ndarray]]], *about: Any) -> np.ndarray:
+    tables = [
+        _joined(found[0].shapes, [box[0, 0] for box in each], *about) for found, each in windows
+    ]
     table = concatenate(tables).sort_values(["start_time", "top_depth", "end_time"])
     starts = table["start_time"].to_numpy()
     ties = np.arange(starts.size) - np.searchsorted(starts, starts)
@@ -230,7 +241,7 @@ def find_schools(
     image = map_pings(classify, survey, *inputs, name="threshold", trailing=shape, dtype=np.uint8)
     states = Pings(image, dtype=np.uint8)
     per_ping = pings_of(survey, *_PER_PING, channel=main)
-    channels = pings_of(survey, "Sv", *_GEOMETRY)
+    channels = pings_of(survey, "Sv", *GEOMETRY)
     tiles = -(-time.size // (2 * max_pings))
 
     def extent(window: int) -> tuple[int, int]:
@@ -283,3 +294,60 @@ def find_schools(
         return concatenate(in_memory(boxes))
     bounds = np.r_[time[:: 2 * max_pings], time[-1] + np.timedelta64(1, "ms")]
     return from_boxes(boxes, _table([_nothing(len(labels))], labels, main, threshold)[0], bounds)
+
+
+def describe_region(
+    survey: xr.Dataset,
+    outline: shapely.Geometry,
+    *,
+    frequency: float | str | None = None,
+    threshold: float = -70.0,
+    speed: float | None = None,
+) -> pd.Series:
+    """Give a drawn region the descriptors of a school, reading only its pings.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, cleaned and limited. Echoes outside the limits are left out.
+    outline : shapely.Polygon or shapely.MultiPolygon
+        In milliseconds since 1970 and metres of depth.
+    frequency, threshold, speed
+        As for `find_schools`; the threshold serves only the beam corrections.
+
+    Returns
+    -------
+    pandas.Series
+        As a row of `find_schools`, in memory.
+
+    Examples
+    --------
+    >>> water = sl.simulate.scene(pings=200).water
+    >>> school = find_schools(water).iloc[0]
+    >>> bool(describe_region(water, school["outline"])["Sv_38"] == school["Sv_38"])
+    True
+    """
+    survey, outlines = check(survey), np.array([as_outline(outline)], object)
+    ends = from_milliseconds(np.nan_to_num(outlines[0].bounds)[::2])
+    first, stop = np.searchsorted(survey["ping_time"].values, ends).tolist()
+    part = survey.isel(ping_time=slice(max(first - 1, 0), stop + 1)).compute()
+    time, main, axis = part["ping_time"].values, channel_index(part, frequency), range_axis(part)
+    if not (cut := spans(outlines, milliseconds(time))).ping.size:
+        raise InputError("That region holds no ping. Draw it wider.")
+
+    def values(names: Any, channel: int) -> list[np.ndarray]:
+        inputs = pings_of(part, *names)
+        return [
+            frozen((each.data[channel] if each.by_channel else each.data).astype(each.dtype))
+            for each in inputs
+        ]
+
+    track = _track(time, distance(part, speed=speed), pauses(time), slice(None))
+    shapes = morphology(
+        outlines, cut, track, dict(zip(_PER_PING, values(_PER_PING, main), strict=True))
+    )
+    energies = [
+        energy(cut, 1, values(["Sv"], c), *values(GEOMETRY, c), axis)  # type: ignore[call-arg, arg-type]
+        for c in range(part.sizes["channel"])
+    ]
+    return _joined(shapes, energies, channel_labels(part), main, threshold).iloc[0]

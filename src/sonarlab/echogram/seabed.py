@@ -1,5 +1,6 @@
 """The seabed, or the surface seen from below: the best candidate, followed from ping to ping."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -72,7 +73,7 @@ def _link(found: np.ndarray, time: np.ndarray, p: int, k: int, way: int) -> tupl
 def _is_seabed(
     members: int, span: int, pings: int, strength: float, is_thick: bool, ends: tuple[int, int]
 ) -> bool:
-    """Judge a chain among so many pings. The seabed does not end in open water, and a school does."""
+    """Judge a chain among so many pings: a school ends in open water, and the seabed does not."""
     open_ends = (ends[0] == _OPEN_WATER) + (ends[1] == _OPEN_WATER)
     hidden_ends = (ends[0] <= _OUT_OF_VIEW) + (ends[1] <= _OUT_OF_VIEW)
     if hidden_ends == 2 and _FAR_APART in ends:
@@ -214,17 +215,34 @@ def find_seabed(
     )
 
 
-def _sooner(line: np.ndarray, picks: np.ndarray) -> np.ndarray:
+def _sooner(
+    line: np.ndarray, picks: np.ndarray, time: np.ndarray, trusted: Sequence[Any]
+) -> np.ndarray:
     own = picks[:, 0]
-    return np.where((own < line) & (line - own < _AGREEMENT + 0.02 * own), own, line)
+    is_sooner = (own < line) & (line - own < _AGREEMENT + 0.02 * own)
+    for start, end in trusted:
+        is_sooner &= (time < start) | (time > end)
+    return np.where(is_sooner, own, line)
 
 
 def seabed_by_channel(
-    survey: xr.Dataset, depth: xr.DataArray, *, threshold: float, edge: float
+    survey: xr.Dataset,
+    depth: xr.DataArray,
+    trusted: Sequence[Any],
+    *,
+    threshold: float,
+    edge: float,
 ) -> xr.DataArray:
-    """Give the range of a seabed on each channel: a wider beam or longer pulse meets it sooner."""
+    """Give the range of a seabed on each channel: a wider beam or longer pulse meets it sooner.
+
+    Within the `trusted` (start, end) times, it is left as it is.
+    """
     line = range_at(survey, depth)
     if survey.sizes["channel"] == 1:
         return line
-    picks = Pings(_picks(survey, None, threshold, edge))
-    return map_pings(_sooner, survey, Pings(line), picks, name="sooner", dtype=float)
+    inputs = (
+        Pings(line),
+        Pings(_picks(survey, None, threshold, edge)),
+        Pings(survey["ping_time"], dtype="M8[ns]"),
+    )
+    return map_pings(partial(_sooner, trusted=trusted), survey, *inputs, name="sooner", dtype=float)

@@ -139,15 +139,16 @@ def _geometry(data: xr.Dataset, name: str, transducer_depth: float | None, upwar
         if upward:
             raise InputError(f"{name} is already on a depth axis. Open it without upward=True.")
         top, spacing, samples = _axes(data, "depth", name)
-        depth = transducer_depth or 0.0
-        return top + half * spacing - depth, spacing, samples, depth, 1.0
+        draft = transducer_depth or 0.0
+        return top + half * spacing - draft, spacing, samples, draft, 1.0
     start, spacing, samples = _axes(data, "echo_range", name)
-    depth, slope = np.nan_to_num(per_ping(data, "water_level")), 1.0
+    depth: Any = np.nan_to_num(per_ping(data, "water_level"))
+    slope: Any = 1.0
     if "depth" in data and _SAMPLE in data["depth"].dims:
         top, step, _ = _axes(data, "depth", name)
         with np.errstate(invalid="ignore"):
             slope = np.round(step / spacing, 9)
-        depth, slope = (_filled(values) for values in (top - slope * start, slope))
+        depth, slope = _filled(top - slope * start), _filled(slope)
     return start + half * spacing, spacing, samples, depth, slope
 
 

@@ -47,7 +47,7 @@ def _points(time: np.ndarray, depth: np.ndarray) -> list[str]:
     minutes, ticks = np.divmod(ticks, 600_000)
     clocks = (minutes // 60 * 10**8 + minutes % 60 * 10**6 + ticks).tolist()
     rows = zip(dates, clocks, np.round(depth, 10).tolist(), strict=True)
-    return [f"{d} {c:010} {z:.12g}" for d, c, z in rows]
+    return [f"{d} {c:010} {z}" for d, c, z in rows]
 
 
 class _Lines:
@@ -152,6 +152,11 @@ def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -
             file.write("".join([f"{point} {state}\n" for point, state in rows]))
 
 
+def _enclosed(vertices: shapely.Geometry) -> shapely.MultiPolygon:
+    ring = shapely.get_coordinates(vertices)
+    return as_outline(shapely.Polygon(ring) if len(ring) > 2 else shapely.Polygon())
+
+
 def _read_region(file: _Lines) -> tuple[Any, ...]:
     head = file.filled().split()
     if len(head) < 7 or head[0] != "13":
@@ -162,7 +167,6 @@ def _read_region(file: _Lines) -> tuple[Any, ...]:
     if not (0 <= int(kind) < len(REGION_TYPES) and np.isfinite(depth).all()):
         raise ValueError("a region's type should be 0 to 4, and its depths numbers")
     ring = np.c_[milliseconds(_to_times(date, clock)), depth]
-    outline = as_outline(shapely.Polygon(ring) if len(ring) > 2 else shapely.Polygon())
     name = file.line().strip() if file.number < len(file.lines) else ""
     return (
         int(head[2]),
@@ -172,7 +176,7 @@ def _read_region(file: _Lines) -> tuple[Any, ...]:
         int(head[4]),
         notes,
         settings,
-        outline,
+        shapely.MultiPoint(ring),
     )
 
 
@@ -189,7 +193,8 @@ def read_regions(path: PathLike) -> pd.DataFrame:
     pandas.DataFrame
         A row for each region: `region_id`, `name`, `label` (its class), `region_type` (one of
         "no data", "analysis", "marker", "fish track" and "empty water"), `creation_type`,
-        `notes`, `settings`, and an `outline` that `sl.echogram.mask` takes.
+        `notes`, `settings`, the `vertices` as the file has them, and the `outline` that they
+        enclose, which `sl.echogram.mask` takes.
 
     Examples
     --------
@@ -210,7 +215,10 @@ def read_regions(path: PathLike) -> pd.DataFrame:
     )
     types |= {"region_id": "int64", "creation_type": "int64"}
     table = pd.DataFrame([row[:-1] for row in rows], columns=list(types)).astype(types)
-    return table.assign(outline=from_shapely([row[-1] for row in rows]))
+    vertices = [row[-1] for row in rows]
+    return table.assign(
+        vertices=from_shapely(vertices), outline=from_shapely(list(map(_enclosed, vertices)))
+    )
 
 
 def _one_ring(outline: shapely.Geometry) -> np.ndarray:
@@ -225,14 +233,17 @@ def _text(row: dict[str, Any], name: str, default: str = "") -> str:
 
 
 def _region_lines(number: int, row: dict[str, Any]) -> Iterator[str]:
-    ring = _one_ring(row["outline"])
+    is_as_read = isinstance(row.get("vertices"), shapely.Geometry) and _enclosed(
+        row["vertices"]
+    ).equals_exact(row["outline"], 0)
+    ring = shapely.get_coordinates(row["vertices"]) if is_as_read else _one_ring(row["outline"])
     corners = np.array([ring.min(axis=0), ring.max(axis=0)])
     points = _points(from_milliseconds(np.r_[corners, ring][:, 0]), np.r_[corners, ring][:, 1])
     number = int(float(_text(row, "region_id", str(number))))
     made = int(float(_text(row, "creation_type", str(_SCHOOL if "samples" in row else _POLYGON))))
     yield from ("", f"13 {len(ring)} {number} 0 {made} -1 1 {points[0]} {points[1]}")
     for name in ("notes", "settings"):
-        lines = _text(row, name).splitlines()
+        lines = _text(row, name).replace("\r", "").split("\n") if _text(row, name) else []
         yield from (str(len(lines)), *lines)
     yield " ".join(_text(row, "label", "Unclassified regions").splitlines())
     yield f"{' '.join(points[2:])} {REGION_TYPES.index(_text(row, 'region_type', 'analysis'))}"
@@ -247,7 +258,7 @@ def write_regions(regions: Table, path: PathLike, *, overwrite: bool = False) ->
     regions : pandas.DataFrame or dask.dataframe.DataFrame
         A table with an `outline`, and any of the other columns that `read_regions` gives.
         The format has one ring for a region, so its parts are joined by lines of no width.
-        A region with no area is left out.
+        A region that was read, and whose outline is unchanged, keeps its own vertices.
     path : path
         The ``.evr`` file to write.
     overwrite : bool, default False
@@ -261,7 +272,7 @@ def write_regions(regions: Table, path: PathLike, *, overwrite: bool = False) ->
     if "outline" not in getattr(regions, "columns", ()):
         raise InputError("regions must be a table with an outline column, as find_schools gives.")
     table = regions.compute() if isinstance(regions, dd.DataFrame) else regions
-    rows = table[~shapely.is_empty(np.asarray(table["outline"]))].to_dict("records")
+    rows = [row for row in table.to_dict("records") if row["outline"].area or row.get("vertices")]
     with (
         atomic(path, overwrite=overwrite) as draft,
         draft.open("w", encoding="utf-8-sig", newline="\r\n") as file,

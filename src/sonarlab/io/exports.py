@@ -35,7 +35,7 @@ def write_table(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
     >>> write_table(schools, folder / "schools.csv")
     """
-    table = table.drop(columns="outline", errors="ignore").rename(columns=_plain)
+    table = table.drop(columns=["outline", "vertices"], errors="ignore").rename(columns=_plain)
     texts = table.select_dtypes(["object", "str", "category"])
     with atomic(path, overwrite=overwrite) as draft:
         table.assign(**{name: texts[name].map(_plain) for name in texts}).to_csv(draft, index=False)

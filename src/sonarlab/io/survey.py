@@ -163,6 +163,7 @@ def open_survey(
     upward: bool = False,
     tilt: float = 0.0,
     spacing: float | None = None,
+    position: tuple[float, float] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> xr.Dataset:
     """Open recordings as one lazy echogram, loading only metadata and ping times.
@@ -186,6 +187,8 @@ def open_survey(
     spacing : float, optional
         Metres between samples. By default the finest recorded, or the multiple of it that
         gives at most 10,000 samples in a ping. Resampling keeps the integral of sv.
+    position : (float, float), optional
+        Degrees north and east of a mooring, for daylight and maps. It replaces any GPS.
     storage_options : mapping, optional
         Passed to fsspec for URLs.
 
@@ -207,13 +210,15 @@ def open_survey(
         )
     if not (abs(tilt) < 89 and abs(transducer_depth or 0) < _DEEPEST):
         raise InputError("tilt must be under 89 degrees, and transducer_depth a depth in metres.")
+    if position is not None and not (abs(position[0]) <= 90 and abs(position[1]) <= 180):
+        raise InputError(f"position is {position}, but must be (latitude, longitude) in degrees.")
     ecs = None if calibration is None else read_ecs(calibration)
     opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
     slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
     items = _items(source, storage_options)
     given: dict[str, Any] = {"transducer_depth": transducer_depth, "upward": upward or None}
     given |= {"tilt": tilt or None, "calibration": ecs and ecs.digest}
-    given |= {"environment": opener.environment.given() or None}
+    given |= {"environment": opener.environment.given() or None, "position": position}
     given = {name: value for name, value in given.items() if value is not None}
     if len(items) == 1 and isinstance(file := items[0], File) and file.is_zarr and is_store(file):
         stored = open_store(file)
@@ -230,6 +235,10 @@ def open_survey(
         depth_per_range=slope,
         repairs=left_out + opener.assumptions(recordings),
     )
+    for name, degrees in zip(("latitude", "longitude"), position or (), strict=False):
+        survey[name] = survey[name].copy(
+            deep=False, data=np.broadcast_to(float(degrees), survey[name].shape)
+        )
     history = dict.fromkeys(line for recording in recordings for line in recording.history)
     survey = survey.assign_attrs(history="\n".join(history)) if history else survey
     return with_step(survey, "open_survey", given) if given else survey

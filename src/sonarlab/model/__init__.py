@@ -4,6 +4,7 @@ from .chunks import Pings, map_pings
 from .decibels import NASC_PER_ABC, to_decibels, to_linear
 from .echogram import channel_index, depth_at, make_echogram, notes, range_at
 from .errors import DataWarning, InputError
+from .sun import sun_altitude
 from .time import pauses
 from .track import NOMINAL_SPEED, distance, is_moving
 
@@ -22,6 +23,7 @@ __all__ = [
     "notes",
     "pauses",
     "range_at",
+    "sun_altitude",
     "to_decibels",
     "to_linear",
 ]

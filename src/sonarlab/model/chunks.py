@@ -87,7 +87,7 @@ class Pings:
             self.bounds = [np.cumsum([0, *sizes]) for sizes in self.data.chunks[: len(order)]]
 
     def with_halo(self, pings: int) -> Self:
-        """Give the kernel this many pings more on each side: NaN at a pause or an end."""
+        """Give the kernel this many pings more on each side: NaN or 0 at a pause or an end."""
         wider = copy.copy(self)
         wider.halo = pings
         return wider
@@ -136,7 +136,7 @@ def _window(array: np.ndarray, start: int, stop: int, low: int, high: int) -> np
     if len(rows) == stop - start:
         return rows
     padding = [(max(low - start, 0), max(stop - high, 0))] + [(0, 0)] * (array.ndim - 1)
-    return frozen(np.pad(rows, padding, constant_values=np.nan))
+    return frozen(np.pad(rows, padding, constant_values=np.nan if array.dtype.kind == "f" else 0))
 
 
 def _run_legs(

@@ -72,6 +72,13 @@ def paint(runs: np.ndarray, image: np.ndarray, value: int) -> None:
         image[runs[r, 1], runs[r, 2] : runs[r, 3]] = value
 
 
+@kernel
+def paint_each(runs: np.ndarray, image: np.ndarray, values: np.ndarray) -> None:
+    """Set the samples of (outline, ping, first, stop) runs to the value of their outline."""
+    for r in range(len(runs)):
+        image[runs[r, 1], runs[r, 2] : runs[r, 3]] = values[runs[r, 0]]
+
+
 def as_outline(geometry: shapely.Geometry) -> shapely.MultiPolygon:
     """Make any polygonal geometry a valid MultiPolygon."""
     # Near 1970, where there are enough digits left for the points at which edges cross.

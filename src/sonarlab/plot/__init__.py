@@ -1,5 +1,5 @@
 """HoloViews pictures, with no controls."""
 
-from .pictures import echogram, nasc_along_track, nasc_by_depth, track_map
+from .pictures import echogram, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 
-__all__ = ["echogram", "nasc_along_track", "nasc_by_depth", "track_map"]
+__all__ = ["echogram", "nasc_along_track", "nasc_by_class", "nasc_by_depth", "track_map"]

@@ -19,6 +19,8 @@ DEPTH = hv.Dimension("depth", label="Depth (m)")
 SV = hv.Dimension("Sv", label="Sv (dB re 1/m)")
 
 LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
+SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f3b08", "#000000"]
+"""Colours for channels and classes, that the colour-blind can tell apart."""
 _NO_DATA = "#c8c8c8"
 _EMPTY = -999.0  # Bokeh would draw -inf as no data.
 _EK500 = "9f9f9f 5f5f5f 0000ff 00007f 00bf00 007f00 ffff00 ff7f00 ff00bf ff0000 a6533c 783c28"

@@ -1,5 +1,6 @@
 """Whole pictures of an echogram, a track and cells."""
 
+import itertools
 from typing import Any
 
 import holoviews as hv
@@ -14,12 +15,11 @@ from ..model.tables import Table
 from ..model.time import from_milliseconds, pauses
 from ..model.track import sampled_fixes
 from . import elements, pixels
-from .elements import DEPTH, styled
+from .elements import DEPTH, SERIES, styled
 from .views import fits, stand_in
 
 NO_MAP = "There is no map, because this recording has no GPS positions."
 _NASC = hv.Dimension("NASC", label="NASC (m²/nmi²)")
-_SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000"]
 
 
 def time_extent(survey: xr.Dataset) -> tuple[np.datetime64, np.datetime64]:
@@ -135,31 +135,48 @@ def track_map(
             data[np.isfinite(data).all(axis=1)], layers[0].dimensions(), [_NASC, "size"]
         )
         tips = [("NASC", "@NASC{0,0.0}")]
-        layers.append(
-            styled(points, size="size", color=_SERIES[0], alpha=0.45, hover_tooltips=tips)
-        )
+        layers.append(styled(points, size="size", color=SERIES[0], alpha=0.45, hover_tooltips=tips))
     return styled(hv.Overlay(layers), **elements.map_frame(east, north, (620, 380)))
 
 
-def _by_channel(cells: xr.Dataset, make: Any, **options: Any) -> hv.Overlay:
+def _curves(curves: dict[str, hv.Curve], **options: Any) -> hv.Overlay:
     layers = []
-    for number, label in enumerate(channel_labels(cells)):
-        curve, colour = (
-            make(cells.isel(channel=number)).relabel(f"{label} kHz"),
-            _SERIES[number % len(_SERIES)],
-        )
+    for (name, curve), colour in zip(curves.items(), itertools.cycle(SERIES)):
+        named = curve.relabel(name)
         layers += [
-            styled(curve, color=colour),
-            styled(hv.Scatter(curve), color=colour, size=4, tools=["hover"]),
+            styled(named, color=colour),
+            styled(hv.Scatter(named), color=colour, size=4, tools=["hover"]),
         ]
-    return styled(
-        hv.Overlay(layers),
-        responsive=True,
-        height=300,
-        show_grid=True,
-        legend_position="right",
-        **options,
-    )
+    frame = {"responsive": True, "height": 300, "show_grid": True, "legend_position": "right"}
+    return styled(hv.Overlay(layers), **frame, **options)
+
+
+def _by_channel(cells: xr.Dataset, make: Any, **options: Any) -> hv.Overlay:
+    labels = enumerate(channel_labels(cells))
+    return _curves({f"{label} kHz": make(cells.isel(channel=c)) for c, label in labels}, **options)
+
+
+def _along(nasc: xr.DataArray) -> hv.Curve:
+    total = nasc.sum("layer", min_count=1).values
+    if "start_distance" not in nasc.coords:
+        return hv.Curve((nasc["start_time"].values, total), elements.TIME, _NASC)
+    distance = hv.Dimension("distance", label="Distance (km)")
+    return hv.Curve((nasc["start_distance"].values / 1e3, total), distance, _NASC)
+
+
+def nasc_by_class(nasc: xr.DataArray, title: str = "") -> hv.Overlay:
+    """Draw each class's NASC along the survey, from one channel of `sl.echogram.nasc_by_class`.
+
+    Examples
+    --------
+    >>> water = sl.simulate.scene(pings=250).water
+    >>> schools = sl.echogram.find_schools(water).assign(label="sprat")
+    >>> len(nasc_by_class(sl.echogram.nasc_by_class(water, schools)[0]))
+    4
+    """
+    nasc = nasc.compute()
+    curves = {name: _along(nasc.sel(label=name)) for name in nasc["label"].values}
+    return _curves(curves, ylim=(0, None), title=title)
 
 
 def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
@@ -171,17 +188,7 @@ def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
     >>> len(nasc_along_track(cells))
     6
     """
-    total = cells["NASC"].sum("layer", min_count=1).compute().to_dataset()
-    if "start_distance" in cells.coords:
-        across, values = (
-            hv.Dimension("distance", label="Distance (km)"),
-            cells["start_distance"].values / 1e3,
-        )
-    else:
-        across, values = elements.TIME, cells["start_time"].values
-    return _by_channel(
-        total, lambda own: hv.Curve((values, own["NASC"].values), across, _NASC), ylim=(0, None)
-    )
+    return _by_channel(cells[["NASC"]].compute(), lambda own: _along(own["NASC"]), ylim=(0, None))
 
 
 def nasc_by_depth(cells: xr.Dataset) -> hv.Overlay:

@@ -1,7 +1,9 @@
 """Seeded, simulated scenes with known truth, and writers of real file formats."""
 
 from .ek60 import write_ek60
+from .moorings import mooring
 from .sample_files import samples, transects
-from .scenes import SPECIES, Scene, scene, survey
+from .scenes import SPECIES, scene, survey
+from .water import Scene
 
-__all__ = ["SPECIES", "Scene", "samples", "scene", "survey", "transects", "write_ek60"]
+__all__ = ["SPECIES", "Scene", "mooring", "samples", "scene", "survey", "transects", "write_ek60"]

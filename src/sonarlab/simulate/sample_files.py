@@ -7,7 +7,8 @@ import numpy as np
 from ..model.files import PathLike, atomic, cache_folder
 from ..model.time import pauses
 from .ek60 import write_ek60
-from .scenes import Scene, scene
+from .scenes import scene
+from .water import Scene
 
 _CHECKOUT = Path(__file__).parents[3] / "data" / "samples"
 

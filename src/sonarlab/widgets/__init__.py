@@ -1,5 +1,5 @@
 """Controls round the pictures. A widget only sets the arguments of plain functions."""
 
-from .echogram import Echogram
+import lazy_loader
 
-__all__ = ["Echogram"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,7 @@
 """The echogram viewer."""
 
-import html
+import functools
+import operator
 import pprint
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,6 @@ import ipywidgets as w
 import numpy as np
 import xarray as xr
 from bokeh.models import CustomJS
-from IPython.display import display
 
 from ..echogram.integration import depth_extent
 from ..model.echogram import channel_index, channel_labels, check
@@ -21,6 +21,7 @@ from ..plot.elements import styled
 from ..plot.pictures import NO_MAP, thin_track, time_extent
 from ..recipe import Recipe
 from .frames import Frame, Frames
+from .parts import row, show, sized, working
 
 # The user may have zoomed while Python was moving the axes, so the browser has the last word.
 _REPORT_AXES = "setTimeout(() => Bokeh.index.find_one(cb_obj)?.trigger_ranges_update_event(), 100)"
@@ -72,12 +73,15 @@ class Echogram:
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        self.survey = survey = check(survey)
         self._recipe = Recipe.of(recipe)
+        self.survey = survey = self._recipe.prepare(check(survey))
         if schools is not None:
             self._recipe = self._recipe.replace(view={"schools": True})
         seabed = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
-        self._frames, self._track = Frames(survey, seabed, schools), thin_track(survey)
+        self._frames, self._track = (
+            Frames(survey, seabed, self._source(schools)),
+            thin_track(survey),
+        )
         self._times = time_extent(survey)
         self._deepest = max(depth_extent(survey)[1], 1.0)
         self._depths = (0.0, self._deepest)
@@ -96,14 +100,15 @@ class Echogram:
     @property
     def code(self) -> str:
         """Python that brings back this view of a ``survey``, to paste into a cell."""
+        given = [name for name in ("seabed", "schools") if getattr(self._frames, name) is not None]
+        return self._code("Echogram", ", ".join(["survey", *(f"{name}={name}" for name in given)]))
+
+    def _code(self, widget: str, arguments: str) -> str:
         settings = pprint.pformat(self.recipe.model_dump(exclude_defaults=True), sort_dicts=False)
         times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
-        given = "".join(
-            f", {n}={n}" for n in ("seabed", "schools") if getattr(self._frames, n) is not None
-        )
         return (
             f"recipe = sl.Recipe.of({settings})\n"
-            f"viewer = sl.widgets.Echogram(survey{given}, recipe=recipe)\n"
+            f"viewer = sl.widgets.{widget}({arguments}, recipe=recipe)\n"
             f"viewer.zoom(time={times}, depth={self._depths})\n"
             "viewer"
         )
@@ -115,6 +120,10 @@ class Echogram:
         self._set_view(time, depth)
         self._is_moved = True
         self._update()
+
+    def _source(self, schools: Table | None) -> Any:
+        """Give the schools to draw: a table, a function of some pings, or None to find them."""
+        return schools
 
     def _make_controls(self) -> dict[str, Any]:
         view, names = self._recipe.view, self.survey["channel"].values.tolist()
@@ -154,11 +163,7 @@ class Echogram:
             ),
         }
         for name, control in controls.items():
-            is_slider = name in ("colour_limits", "threshold")
-            control.style.description_width = "initial"
-            control.layout = w.Layout(
-                width="400px" if is_slider else "auto", margin="2px 18px 2px 0"
-            )
+            sized(control, "400px" if name in ("colour_limits", "threshold") else "auto")
             control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
         return controls
 
@@ -199,8 +204,7 @@ class Echogram:
         return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {cut} · {pings}"
 
     def _update(self, name: str = "", value: Any = None) -> None:
-        self._status.value = "Working…"
-        try:
+        with working(self._status):
             if name == "threshold":
                 self._recipe = self._recipe.replace(
                     integration={name: None if value == _OFF else value}
@@ -210,10 +214,6 @@ class Echogram:
             if name not in ("colours", "colour_limits"):
                 self.frame = self._make_frame()
             self._status.value = self._summary()
-        except Exception as error:  # A callback's traceback would go to a log that nobody reads.
-            self._status.value = (
-                f"<b style='color:#c62828'>{html.escape(str(error) or repr(error))}</b>"
-            )
         self._redraw.event()
 
     def _on_range(self, x_range: Any, y_range: Any) -> None:
@@ -248,6 +248,12 @@ class Echogram:
     def _live(self, draw: Callable[[], Any]) -> hv.DynamicMap:
         return hv.DynamicMap(lambda counter: draw(), streams=[self._redraw])
 
+    def _layers(self, image: hv.DynamicMap) -> list[Any]:
+        return [
+            self._live(lambda: elements.line(*self.frame.seabed)),
+            self._live(lambda: elements.outlines(self.frame.outlines, from_milliseconds)),
+        ]
+
     def _echogram(self) -> hv.DynamicMap:
         def draw() -> hv.Image:
             view = self._recipe.view
@@ -255,10 +261,8 @@ class Echogram:
 
         image = self._live(draw)
         self._range = hv.streams.RangeXY(source=image, subscribers=[self._on_range])
-        seabed = self._live(lambda: elements.line(*self.frame.seabed))
-        schools = self._live(lambda: elements.outlines(self.frame.outlines, from_milliseconds))
         return styled(
-            image * seabed * schools,
+            functools.reduce(operator.mul, self._layers(image), image),
             responsive=True,
             height=_PIXELS[1] + 40,
             active_tools=["pan", "wheel_zoom"],
@@ -266,7 +270,7 @@ class Echogram:
             hooks=[self._move_axes],
         )
 
-    def _histogram(self) -> hv.Overlay:
+    def _beside_map(self) -> hv.Overlay:
         bars = elements.bars(self.frame.histogram, self._recipe.integration.threshold)
         return styled(bars, frame_width=380, frame_height=_LOW, toolbar=None)
 
@@ -284,19 +288,14 @@ class Echogram:
         return styled(elements.track(east, north) * seen, toolbar=None, active_tools=[], **frame)
 
     def _plots(self) -> tuple[Any, Any]:
-        below = self._live(self._histogram)
+        below = self._live(self._beside_map)
         if not self._track.empty:
             below = styled(below + self._map(), shared_axes=False, toolbar=None)
         return self._echogram(), below
 
-    def _ipython_display_(self) -> None:
-        if not hv.extension._loaded:
-            hv.extension("bokeh", inline=True, logo=False)
+    def _rows(self) -> list[Any]:
         controls = list(self.controls.values())
-        rows = [
-            w.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls[:5], controls[5:])
-        ]
-        # The plots stand beside the controls, not inside an Output, which would hang a report.
-        display(
-            w.VBox([*rows, self._status]), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty
-        )
+        return [row(controls[:5]), row(controls[5:]), self._status]
+
+    def _ipython_display_(self) -> None:
+        show(w.VBox(self._rows()), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty)

@@ -1,5 +1,6 @@
 """What the echogram viewer shows of one stretch of time and depth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,16 +51,25 @@ class Frames:
     """Makes frames of a survey, and reads again only when the view leaves what it has."""
 
     def __init__(
-        self, survey: xr.Dataset, seabed: xr.DataArray | None, schools: Table | None
+        self,
+        survey: xr.Dataset,
+        seabed: xr.DataArray | None,
+        schools: Table | Callable[[slice], Any] | None,
     ) -> None:
         self.survey, self.seabed, self.schools = survey, seabed, schools
         self.time = survey["ping_time"].values
         self.breaks = pauses(self.time)
         self._loaded: _Loaded | None = None
 
+    def forget(self) -> None:
+        """Read again for the next frame."""
+        self._loaded = None
+
     def _given_outlines(self, pings: slice, is_whole: bool) -> np.ndarray | None:
         table, ends = self.schools, self.time[[pings.start, pings.stop - 1]]
-        if isinstance(table, dd.DataFrame):
+        if callable(table):
+            table = table(pings) if is_whole else None
+        elif isinstance(table, dd.DataFrame):
             spans, (first, last) = partition_spans(table), nanoseconds(ends)
             near = np.flatnonzero((spans[:, 0] <= last) & (spans[:, 1] >= first)).tolist()
             table = table.partitions[near].compute() if is_whole and near else None

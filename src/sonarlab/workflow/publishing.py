@@ -48,7 +48,8 @@ def publish(cells: Sequence[tuple[str, str]], folder: Path, stem: Path) -> None:
         "language": "python",
     }
     for text, code in cells:
-        notebook.cells += [nbformat.v4.new_markdown_cell(text), nbformat.v4.new_code_cell(code)]
+        notebook.cells += [nbformat.v4.new_markdown_cell(text)] * bool(text)
+        notebook.cells.append(nbformat.v4.new_code_cell(code))
     # With no folders to search, the kernel is this Python, whatever else is installed.
     manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     client = NotebookClient(

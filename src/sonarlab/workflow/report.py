@@ -1,5 +1,6 @@
 """The report of a run: a notebook that draws from the output folder, never from the survey."""
 
+import itertools
 import json
 from collections.abc import Iterable
 from html import escape
@@ -19,7 +20,7 @@ from ..echogram import mean_nasc
 from ..model.echogram import channel_index, channel_labels
 from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
-from ..plot import elements, nasc_along_track, nasc_by_depth, track_map
+from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
 from ..recipe import Recipe
 
@@ -42,6 +43,7 @@ CELLS = [
         "report.nasc()",
     ),
     ("## Schools", "report.schools()"),
+    ("", "report.classes()"),
     ("## Repairs", "report.repairs()"),
     (
         "## Settings\n\n`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run.",
@@ -57,8 +59,8 @@ def _paragraphs(lines: Iterable[str]) -> str:
     return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 
-def _table(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, border=0, na_rep="", float_format="{:,.1f}".format)
+def _table(table: pd.DataFrame, numbers: str = "{:,.1f}") -> str:
+    return table.to_html(index=False, border=0, na_rep="", float_format=numbers.format)
 
 
 def _figure(plot: Any) -> str:
@@ -91,6 +93,7 @@ class Report:
         self._figures = xr.load_dataset(self.folder / FIGURES, engine="netcdf4")
         self._about = json.loads(self._figures.attrs["about"])
         self._seabed = io.read_line(self.folder / "seabed.evl")
+        self._regions = io.read_regions(self.folder / "schools.evr")
         self._schools = pd.read_csv(self.folder / "schools.csv")
         self._main, self._labels = (
             channel_index(self.cells, self.recipe.frequency),
@@ -147,9 +150,7 @@ class Report:
         gaps = elements.styled(
             hv.VLines(breaks[:_MOST_LINES] - 0.5), color="black", line_dash="dotted", line_width=1
         )
-        regions = io.read_regions(self.folder / "schools.evr")
-        if len(regions) > _MOST_OUTLINES:
-            regions = regions.loc[self._schools["area"].nlargest(_MOST_OUTLINES).index]
+        regions = self._largest()
         outlines = elements.outlines(
             regions["outline"], lambda x: np.interp(x, milliseconds(time), pings)
         )
@@ -211,6 +212,65 @@ class Report:
         top = top.assign(start_time=top["start_time"].str[:19])[list(names)].rename(columns=names)
         text = f"Schools found: {len(schools):,}. Those with the most backscatter:"
         return HTML(_paragraphs([text]) + _table(top))
+
+    def classes(self) -> HTML:
+        """Give the schools and the NASC of each class, and how the model scored."""
+        if "NASC_by_class" not in self.cells:
+            return HTML("")
+        nasc, schools = self.cells["NASC_by_class"], self._schools
+        names = nasc["label"].values.tolist()
+        mean = mean_nasc(self.cells.assign(NASC=nasc)).sum("layer").transpose("label", "channel")
+        table = pd.DataFrame(mean.values, names, [f"NASC at {each} kHz" for each in self._labels])
+        by_person = (
+            schools["region"].notna() if "region" in schools else pd.Series(False, schools.index)
+        )
+        classes = self._regions["label"]
+        for title, rows in {
+            "Model-labelled schools": ~by_person,
+            "Labelled by a person": by_person,
+        }.items():
+            table.insert(0, title, classes[rows].value_counts().reindex(names, fill_value=0))
+        table = pd.concat([table, table.sum().to_frame("Total").T.astype(table.dtypes)])
+        own = self.cells.isel(channel=self._main)
+        parts = ["<h2>Classes</h2>", _table(table.reset_index(names="Class"))]
+        parts += [
+            self._recoloured(names[:-1]),
+            _figure(nasc_by_class(own["NASC_by_class"], f"{self._labels[self._main]} kHz")),
+        ]
+        return HTML("".join(parts) + self._scores())
+
+    def _recoloured(self, names: list[str]) -> str:
+        time, regions = milliseconds(self._seabed["ping_time"].values), self._largest()
+        overlays = []
+        for name, colour in zip(names, itertools.cycle(elements.SERIES)):
+            own = elements.outlines(
+                regions["outline"][regions["label"] == name],
+                lambda x: np.interp(x, time, np.arange(time.size)),
+            )
+            overlays.append(elements.styled(own.relabel(name), color=colour, line_width=2))
+        return self._echogram(self._figures["after"][self._main], "Schools by class", overlays)
+
+    def _scores(self) -> str:
+        if (path := self.recipe.files().get(("classes", "model"))) is None:
+            return ""
+        from ..learn import Classifier
+
+        model = Classifier.load(path)
+        about = f"The model is a {model.kind} on {', '.join(model.feature_names_in_)}."
+        if model.scores_ is None:
+            return _paragraphs([about, "It was saved without scores."])
+        summary, confusion = (
+            pd.DataFrame(**model.scores_[name]) for name in ("summary", "confusion")
+        )
+        tables = _table(summary.reset_index(names="Score"), "{:.2f}") + _table(
+            confusion.reset_index(names="True, then predicted")
+        )
+        return _paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
+
+    def _largest(self) -> pd.DataFrame:
+        if len(self._regions) <= _MOST_OUTLINES:
+            return self._regions
+        return self._regions.loc[self._schools["area"].nlargest(_MOST_OUTLINES).index]
 
     def repairs(self) -> HTML:
         """List what was repaired or assumed in reading the files."""

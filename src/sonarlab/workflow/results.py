@@ -48,11 +48,14 @@ def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
 
 def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
     """Apply a fitted recipe to a lazy survey."""
+    survey = recipe.prepare(survey)
     analysis, depths = recipe.apply(survey), _depths(survey, recipe)
     main, time = channel_index(survey, recipe.frequency), survey["ping_time"].values
     before = by_ping(survey.isel(channel=[main]), depths, _PIXELS)
     after = by_ping(recipe.thresholded(analysis.water), depths, _PIXELS)
     cells, columns = analysis.cells, after["ping"].values
+    if analysis.classes is not None:
+        cells = cells.assign(NASC_by_class=analysis.classes)
     wanted: list[Any] = [(da.asarray(analysis.seabed["seabed_depth"].data), 0, None)]
     wanted += [(before.data, 1, columns), (after.data, 1, columns)]
     wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]

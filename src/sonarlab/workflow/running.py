@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable
 from importlib.metadata import version
@@ -9,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from .. import io
 from ..io.survey import Source
+from ..labels.store import BY_MODEL
 from ..model.echogram import notes
 from ..model.errors import InputError
 from ..model.files import PathLike
-from ..recipe import Recipe
+from ..recipe import FILES, Recipe
 from .folder import Folder
 from .publishing import publish
 from .report import CELLS, FIGURES
 from .results import Results, compute
 
-_CALIBRATION = "calibration.ecs"
 _SUSPECT = -38.0  # dB, as the mean of a whole cell
 _VERSIONS = ("sonarlab", "echopype", "numpy", "xarray", "dask")
 
@@ -45,18 +48,79 @@ def _doubts(results: Results) -> list[str]:
     ]
 
 
+def _for_echoview(schools: pd.DataFrame) -> pd.DataFrame:
+    """Give each school its class, and say in its notes if a model chose it."""
+    if "predicted" not in schools:
+        return schools.assign(label=schools.get("class"))
+    by_person = schools["region"].notna() if "region" in schools else False
+    return schools.assign(
+        label=schools["class"], notes=np.where(by_person, "", BY_MODEL + "sonarlab run")
+    )
+
+
+def _class_table(cells: xr.Dataset) -> pd.DataFrame:
+    nasc = (
+        cells["NASC_by_class"]
+        .sum("layer", min_count=1)
+        .astype(np.float32)
+        .to_dataframe("NASC")
+        .reset_index()
+    )
+    names = {
+        "frequency": "Frequency",
+        "interval": "Interval",
+        "label": "Region_class",
+        "NASC": "NASC",
+    }
+    names |= {"start_time": "start_time", "latitude": "Lat_M", "longitude": "Lon_M"}
+    return nasc.assign(frequency=nasc["frequency"] / 1e3, interval=nasc["interval"] + 1)[
+        list(names)
+    ].rename(columns=names)
+
+
+def _trained(survey: xr.Dataset, recipe: Recipe, path: Path) -> Recipe:
+    """Train and score the recipe's model on its labels, which takes a pass of its own."""
+    from .. import learn
+
+    if recipe.classes.labels is None or (schools := recipe.apply(survey).schools) is None:
+        raise InputError("[classes] features need labels to train on, and schools to be found.")
+    table, model = (
+        schools[schools["label"].notnull()].compute(),
+        learn.Classifier(recipe.classes.kind),
+    )
+    if missing := [name for name in recipe.classes.features if name not in table]:
+        raise InputError(f"[classes] features names {missing}. Schools have {list(table)}.")
+    features = table[list(recipe.classes.features)]
+    scores = learn.validate(model, features, table["label"], groups=learn.default_groups(table))
+    model.fit(features, table["label"]).save(path, scores=scores)
+    return recipe.replace(classes={"model": str(path)})
+
+
+def _job(facts: Any, recipe: Recipe, survey: xr.Dataset) -> str:
+    """Identify a run by its inputs and settings, and the content of the files that they name."""
+    # A Dataset may have been changed in any way, so no two runs on one are known to be the same.
+    mark = uuid.uuid4() if "The Dataset" in notes(survey, "sources") else None
+    labels, model = recipe.labels(), recipe.files().get(("classes", "model"))
+    contents = [labels and labels.history().to_csv(), model and model.read_bytes()]
+    return repr(
+        [facts, mark, contents, recipe.with_files(dict.fromkeys(recipe.files(), "")).to_toml()]
+    )
+
+
 def _write(results: Results, recipe: Recipe, folder: Path) -> None:
     schools = results.schools.assign(region_id=np.arange(len(results.schools)) + 1)
-    io.write_cells(results.cells, folder / "cells.csv")
+    io.write_cells(results.cells.drop_dims("label", errors="ignore"), folder / "cells.csv")
     results.cells.to_netcdf(folder / "cells.nc", engine="netcdf4")
     io.write_table(schools[["region_id", *results.schools.columns]], folder / "schools.csv")
-    io.write_regions(schools, folder / "schools.evr")
+    io.write_regions(_for_echoview(schools), folder / "schools.evr")
     io.write_line(results.seabed, folder / "seabed.evl")
     packed = {name: {"zlib": True, "complevel": 1} for name in ("before", "after")}
     results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
-    if recipe.reading.calibration is not None:
-        shutil.copyfile(Path(recipe.reading.calibration).expanduser(), folder / _CALIBRATION)
-        recipe = recipe.replace(reading={"calibration": _CALIBRATION})
+    if "NASC_by_class" in results.cells:
+        io.write_table(_class_table(results.cells), folder / "classes.csv")
+    for key, file in recipe.files().items():
+        shutil.copyfile(file, folder / FILES[key])
+    recipe = recipe.with_files({key: FILES[key] for key in recipe.files()})
     recipe.write(folder / "recipe.toml")
 
 
@@ -107,19 +171,22 @@ def run(
     survey = recipe.open(source)
     recipe, choices = recipe.fitted(survey)
     facts = io.describe(survey)
-    # A Dataset may have been changed in any way, so no two runs on one are known to be the same.
-    mark = uuid.uuid4() if "The Dataset" in notes(survey, "sources") else None
-    folder.claim(repr([facts, mark, recipe.replace(reading={"calibration": None}).to_toml()]))
+    folder.claim(_job(facts, recipe, survey))
     for choice in choices:
         say(choice)
-    results = compute(survey, recipe, progress)
-    choices += (doubts := _doubts(results))
-    for doubt in doubts:
-        say(doubt)
-    versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
-    about = {"facts": facts, "choices": choices, "versions": versions}
-    results.figures.attrs["about"] = json.dumps(about)
-    with folder.adding() as scratch:
+    with folder.adding() as scratch, tempfile.TemporaryDirectory() as private:
+        # Labels may be edited while this runs.
+        if labels := recipe.labels():
+            labels.copy_to(copy := Path(private) / "labels.db")
+            recipe = recipe.replace(classes={"labels": str(copy)})
+        if recipe.classes.features and recipe.classes.model is None:
+            recipe = _trained(survey, recipe, Path(private) / "model.npz")
+        results = compute(survey, recipe, progress)
+        for doubt in (doubts := _doubts(results)):
+            say(doubt)
+        versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
+        about = {"facts": facts, "choices": choices + doubts, "versions": versions}
+        results.figures.attrs["about"] = json.dumps(about)
         _write(results, recipe, scratch)
     if report:
         with folder.adding() as scratch:

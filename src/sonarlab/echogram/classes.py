@@ -1,0 +1,121 @@
+"""Sharing NASC among the classes of regions."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..model.chunks import Pings, map_pings, ping_chunks
+from ..model.decibels import decibel, kernel
+from ..model.echogram import check, pings_of
+from ..model.errors import InputError
+from ..model.graph import block_of, from_blocks
+from ..model.tables import Table
+from .integration import integrate
+from .masks import painted
+
+UNCLASSIFIED = "unclassified"
+
+
+def _shares(table: pd.DataFrame, column: str, name: str) -> np.ndarray:
+    """Give the share of each region's backscatter that belongs to a class."""
+    whole = (table[column].astype("str") == name).to_numpy(float)
+    mixtures = zip(table.get("fractions", whole), whole, strict=True)
+    return np.array(
+        [each.get(name, 0) if isinstance(each, dict) else own for each, own in mixtures]
+    )
+
+
+@kernel
+def _scaled(sv: np.ndarray, share: np.ndarray) -> np.ndarray:
+    out = np.empty(sv.shape, np.float32)
+    source, shares, target = sv.reshape(-1), share.reshape(-1), out.reshape(-1)
+    for i in range(source.size):
+        target[i] = source[i] + decibel(shares[i])
+    return out
+
+
+def _with_rest(total: np.ndarray, *parts: np.ndarray) -> np.ndarray:
+    return np.stack([*parts, np.maximum(total - sum(parts), 0)], axis=-1)
+
+
+def _classes(regions: Table, column: str) -> list[str]:
+    if isinstance(regions, dd.DataFrame):
+        raise InputError("A lazy table does not know its classes. Give classes=model.classes_.")
+    mixed = [
+        name for each in regions.get("fractions", []) if isinstance(each, dict) for name in each
+    ]
+    return sorted({*regions[column].dropna().astype("str"), *mixed})
+
+
+def nasc_by_class(
+    survey: xr.Dataset,
+    regions: Table,
+    *,
+    column: str = "label",
+    classes: Sequence[Any] | None = None,
+    **cells: Any,
+) -> xr.DataArray:
+    """Integrate each class on its own, by time or distance.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, cleaned and limited.
+    regions : pandas.DataFrame or dask.dataframe.DataFrame
+        Schools or drawn regions. Where they overlap, the later row counts. A row with a dict
+        of `fractions` is shared by them.
+    column : str, default "label"
+        The column of classes; `classify` writes "predicted".
+    classes : sequence, optional
+        By default those in the table, which then must be in memory.
+    **cells
+        `interval`, `layer` and `speed`, as for `integrate`.
+
+    Returns
+    -------
+    xarray.DataArray
+        NASC in m2/nmi2 on (channel, interval, layer, label). The last label, "unclassified",
+        is all the rest, so the labels add up to the whole. Lazy if `survey` or `regions` is.
+
+    Examples
+    --------
+    >>> water = sl.simulate.scene(pings=200).water
+    >>> schools = sl.echogram.find_schools(water).assign(label=["cod", "cod", "sprat", None])
+    >>> nasc_by_class(water, schools, interval=500.0).label.values.tolist()
+    ['cod', 'sprat', 'unclassified']
+    """
+    survey = check(survey)
+    if column not in getattr(regions, "columns", ()):
+        raise InputError(f"regions must be a table with an outline and a {column!r} column.")
+    names = [str(name) for name in (_classes(regions, column) if classes is None else classes)]
+    names = [name for name in dict.fromkeys(names) if name != UNCLASSIFIED]
+    if isinstance(regions, dd.DataFrame) and not survey["Sv"].chunks:
+        survey = survey.assign(Sv=survey["Sv"].chunk(channel=1, ping_time=ping_chunks(survey)))
+    total, parts = integrate(survey, **cells)["NASC"], []
+    for name in names:
+        share = painted(survey, regions, partial(_shares, column=column, name=name), np.float32)
+        inputs = [*pings_of(survey, "Sv"), Pings(share, dtype=np.float32)]
+        sv = map_pings(
+            _scaled, survey, *inputs, name="share", trailing={"range": survey.sizes["range"]}
+        )
+        parts.append(integrate(survey.assign(Sv=sv), **cells)["NASC"].data)
+    arrays = [total.data, *parts]
+    if total.chunks is None:
+        data: Any = _with_rest(*arrays)
+    else:
+        chunks = [*total.chunks, (len(arrays),)]
+        data = from_blocks(
+            "classes",
+            lambda index: (_with_rest, *(block_of(a, index[:3]) for a in arrays)),
+            chunks,
+            float,
+            arrays,
+            in_order=True,
+        )
+    coords = {**total.coords, "label": np.array([*names, UNCLASSIFIED], object)}
+    return xr.DataArray(data, coords, (*total.dims, "label"), "NASC", total.attrs)

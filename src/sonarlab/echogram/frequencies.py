@@ -1,0 +1,227 @@
+"""Comparing frequencies: a mask of what is strong at all of them, and features of each cell."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ..model.chunks import Pings, map_pings
+from ..model.decibels import kernel, to_decibels, to_linear
+from ..model.echogram import (
+    GEOMETRY,
+    channel_index,
+    channel_labels,
+    check,
+    labelled,
+    make_echogram,
+    pings_of,
+)
+from ..model.errors import InputError
+from ..model.graph import fields
+
+
+def _require_odd(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size not in range(1, 102, 2):
+            raise InputError(f"{name} must be an odd number from 1 to 101, but is {size}.")
+
+
+def _box(image: np.ndarray, pings: int, samples: int) -> np.ndarray:
+    """Sum over a window round each sample, and drop the halo of pings."""
+    import cv2
+
+    options = {"normalize": False, "borderType": cv2.BORDER_CONSTANT}
+    depth = cv2.CV_16S if image.dtype == np.uint8 else -1
+    if image.dtype == np.uint8:
+        total = cv2.boxFilter(image, depth, (samples, pings), **options)  # type: ignore[call-overload]
+    else:  # A running sum would let a loud echo swamp the quiet ones after it.
+        total = cv2.sepFilter2D(
+            image, depth, np.ones(samples), np.ones(pings), borderType=cv2.BORDER_CONSTANT
+        )
+    return total[pings // 2 : len(total) - pings // 2]
+
+
+@kernel
+def _tally(sv: np.ndarray, threshold: np.float32, total: np.ndarray, known: np.ndarray) -> None:
+    values, sums, counts = sv.reshape(-1), total.reshape(-1), known.reshape(-1)
+    for i in range(values.size):
+        level = np.float32(-np.inf) if values[i] < threshold else values[i]
+        sums[i] += level if level == level else np.float32(0)
+        counts[i] += level == level
+
+
+def _votes(
+    near: np.ndarray,
+    far: np.ndarray,
+    *channels: np.ndarray,
+    ranges: np.ndarray,
+    threshold: float,
+    mean: float,
+) -> np.ndarray:
+    """Give 0 where there is no data, 1 where it is weak, and 2 where it is strong."""
+    total, known = np.zeros(channels[0].shape, np.float32), np.zeros(channels[0].shape, np.uint8)
+    for sv in channels:
+        _tally(sv, np.float32(threshold), total, known)
+    has_data = (known > 0) & (ranges >= near[:, None]) & (ranges < far[:, None])
+    return has_data.view(np.uint8) + (has_data & (total >= known * np.float32(mean)))
+
+
+def _tidied(votes: np.ndarray, median: int, dilation: int) -> np.ndarray:
+    # The median of yes and no is a count.
+    strong, weak = (_box((votes == vote).view(np.uint8), median, median) for vote in (2, 1))
+    return _box((strong > weak).view(np.uint8), dilation, dilation) > 0
+
+
+def multifrequency_mask(
+    survey: xr.Dataset,
+    *,
+    threshold: float = -70.0,
+    mean: float = -60.0,
+    median: int = 5,
+    dilation: int = 7,
+) -> xr.DataArray:
+    """Mark what is strong at every frequency, as fish are and plankton is not (Fernandes 2009).
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, cleaned and limited. A channel with no data in a sample is passed over.
+    threshold : float, default -70.0
+        The least Sv on each channel, in dB re 1 m-1.
+    mean : float, default -60.0
+        The least mean of the channels' dB; for three, their sum must reach -180 dB.
+    median, dilation : int, default 5 and 7
+        The sides, in pings and samples, of a median filter and then a dilation of the mask.
+
+    Returns
+    -------
+    xarray.DataArray
+        Boolean on (ping_time, range), for `keep`. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> scene = sl.simulate.scene(pings=200)
+    >>> fish = multifrequency_mask(scene.water)
+    >>> bool(fish.where(scene.truth.school > 0).mean() > 0.9), bool(fish.mean() < 0.1)
+    (True, True)
+    """
+    survey = check(survey)
+    _require_odd(median=median, dilation=dilation)
+    inputs = pings_of(survey, *GEOMETRY[2:], channel=channel_index(survey))
+    inputs += [pings_of(survey, "Sv", channel=c)[0] for c in range(survey.sizes["channel"])]
+    shape = {"range": survey.sizes["range"]}
+    vote = partial(_votes, ranges=survey["range"].values, threshold=threshold, mean=mean)
+    votes = map_pings(vote, survey, *inputs, name="votes", trailing=shape, dtype=np.uint8)
+    wide = Pings(votes, dtype=np.uint8).with_halo(median // 2 + dilation // 2)
+    tidy = partial(_tidied, median=median, dilation=dilation)
+    return labelled(
+        map_pings(tidy, survey, wide, name="tidy", trailing=shape, dtype=bool), survey, "mask"
+    )
+
+
+def as_echogram(cells: xr.Dataset) -> xr.Dataset:
+    """Give cells as an echogram of mean Sv, so that `mask` and `cell_features` take them.
+
+    Parameters
+    ----------
+    cells : xarray.Dataset
+        As `integrate` gives.
+
+    Returns
+    -------
+    xarray.Dataset
+        With a ping at the middle of each interval, and a range that is depth. Lazy if `cells` is.
+
+    Examples
+    --------
+    >>> cells = sl.echogram.integrate(sl.simulate.scene(pings=200).water, interval=100, layer=5)
+    >>> as_echogram(cells).Sv.shape
+    (3, 8, 32)
+    """
+    start, end = cells["start_time"].values, cells["end_time"].values
+    return make_echogram(
+        cells["Sv"].transpose("channel", "interval", "layer").data,
+        frequency=cells["frequency"].values,
+        channel=cells["channel"].values,
+        ping_time=start + (end - start) // 2,
+        range=(cells["layer"] + cells["layer_bottom"]).values / 2,
+        latitude=cells["latitude"].values,
+        longitude=cells["longitude"].values,
+        attrs=cells.attrs | {"instrument": "MVBS"},
+    )
+
+
+def _features(
+    *inputs: np.ndarray, ranges: np.ndarray, main: int, window: tuple[int, int]
+) -> np.ndarray:
+    depth, slope, *rest = inputs
+    own, wide = slice(window[0] // 2, len(rest[0]) - window[0] // 2), []
+    for sv, near, far in zip(rest[0::3], rest[1::3], rest[2::3], strict=True):
+        wide.append(np.where((ranges >= near[:, None]) & (ranges < far[:, None]), sv, np.nan))
+    levels = [each[own] for each in wide]
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        columns = [*levels, *(a - b for a, b in itertools.combinations(levels, 2))]
+        columns += [to_linear(each - levels[main]) for c, each in enumerate(levels) if c != main]
+        for each in wide:
+            values = np.nan_to_num(to_linear(each.astype(float)))
+            count = _box(np.isfinite(np.maximum(each, -999)).astype(float), *window)
+            mean, square = _box(values, *window) / count, _box(values**2, *window) / count
+            columns += [to_decibels(mean), np.sqrt(np.maximum(square / mean**2 - 1, 0))]
+    columns += [depth[:, None] + slope[:, None] * ranges, rest[3 * main + 2][own, None] - ranges]
+    stacked = np.stack(columns, axis=-1, dtype=np.float32)
+    stacked[np.isnan(levels).all(axis=0)] = np.nan
+    return stacked
+
+
+def cell_features(
+    survey: xr.Dataset, *, frequency: float | str | None = None, window: tuple[int, int] = (3, 3)
+) -> xr.Dataset:
+    """Describe each cell by its frequency response and its neighbourhood, for a classifier.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, cleaned and limited. Single samples speckle, so dB differences mean more
+        after `integrate` and `as_echogram`.
+    frequency : float or str, optional
+        The reference of r(f). By default the nearest to 38 kHz.
+    window : (int, int), default (3, 3)
+        The odd numbers of pings and samples in a neighbourhood.
+
+    Returns
+    -------
+    xarray.Dataset
+        On (ping_time, range), NaN where there is no data or no water: `Sv_38` and so on;
+        `dSv_38_120`, the first less the second; `r_120`, sv over the reference's; the
+        neighbourhood's linear `mean_38` in dB and its `variation_38`; `depth`; and `to_far`,
+        the metres to the far limit. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> features = cell_features(sl.simulate.scene(pings=20, frequencies=[38e3, 120e3]).water)
+    >>> list(features)[:6]
+    ['Sv_38', 'Sv_120', 'dSv_38_120', 'r_120', 'mean_38', 'variation_38']
+    """
+    survey = check(survey)
+    _require_odd(pings=window[0], samples=window[1])
+    labels, main = channel_labels(survey), channel_index(survey, frequency)
+    names = [f"Sv_{label}" for label in labels]
+    names += [f"dSv_{a}_{b}" for a, b in itertools.combinations(labels, 2)]
+    names += [f"r_{label}" for c, label in enumerate(labels) if c != main]
+    names += [f"{name}_{label}" for label in labels for name in ("mean", "variation")]
+    names += ["depth", "to_far"]
+    inputs = pings_of(survey, *GEOMETRY[:2], channel=main)
+    for channel in range(len(labels)):
+        inputs += [
+            each.with_halo(window[0] // 2)
+            for each in pings_of(survey, "Sv", *GEOMETRY[2:], channel=channel)
+        ]
+    function = partial(_features, ranges=survey["range"].values, main=main, window=window)
+    shape = {"range": survey.sizes["range"], "feature": len(names)}
+    stacked = map_pings(function, survey, *inputs, name="features", trailing=shape)
+    variables = {
+        name: (stacked.dims[:2], values)
+        for name, values in zip(names, fields(stacked.data), strict=True)
+    }
+    return xr.Dataset(variables, survey.drop_dims("channel").coords)

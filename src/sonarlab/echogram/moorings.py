@@ -1,0 +1,105 @@
+"""What a study from a mooring needs: daylight, and depth below a surface that moves."""
+
+from functools import partial
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..model.chunks import Pings, extent, map_pings
+from ..model.echogram import check, on_pings, pings_of, with_step
+from ..model.errors import InputError
+from ..model.graph import maker_of
+from ..model.sun import SUNRISE, sun_altitude
+from ..model.tables import Table
+
+_WAVES, _REACH = 10, 500  # Pings on each side that waves are averaged over, and gaps filled from.
+
+
+def _by_day(
+    table: pd.DataFrame, position: tuple[float, float] | None, altitude: float
+) -> pd.DataFrame:
+    place = position or (table["latitude"].to_numpy(), table["longitude"].to_numpy())
+    height = sun_altitude(table["start_time"].to_numpy(), *place)
+    if np.isnan(height).any():
+        raise InputError(
+            "Daylight needs a position, and there is no GPS. Give position=(lat, lon)."
+        )
+    return table[height > altitude]
+
+
+def in_daylight(
+    table: Table, *, position: tuple[float, float] | None = None, altitude: float = SUNRISE
+) -> Table:
+    """Keep the schools that start between sunrise and sunset.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame or dask.dataframe.DataFrame
+        With a `start_time` in UTC, and a `latitude` and `longitude` unless they are given.
+    position : (float, float), optional
+        Degrees north and east, for a mooring.
+    altitude : float, default -0.833
+        The sun's least height in degrees; -6 takes in civil twilight.
+
+    Returns
+    -------
+    pandas.DataFrame or dask.dataframe.DataFrame
+        Those rows. Lazy if `table` is.
+
+    Examples
+    --------
+    >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
+    >>> len(in_daylight(schools)), len(in_daylight(schools, position=(50.0, -125.0)))
+    (4, 0)
+    """
+    keep = partial(_by_day, position=position, altitude=altitude)
+    return (
+        table.map_partitions(keep, meta=table._meta)
+        if isinstance(table, dd.DataFrame)
+        else keep(table)
+    )
+
+
+def _depth(surface: np.ndarray, depth: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    level = pd.Series(surface).rolling(2 * _WAVES + 1, min_periods=1, center=True).median()
+    reach = _REACH - _WAVES
+    level = level.ffill(limit=reach).fillna(level.bfill(limit=reach)).to_numpy()[_REACH:-_REACH]
+    return np.where(np.isnan(level), depth, -slope * level)
+
+
+def below_surface(survey: xr.Dataset, surface_range: xr.DataArray) -> xr.Dataset:
+    """Measure depths from the detected surface, so that the tide does not move the fish.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram that looks up.
+    surface_range : xarray.DataArray
+        Metres, as `find_seabed` gives. Waves are taken out by a median of 21 pings. A gap
+        takes the last value, or the next, within 500 pings; and then the stated depth.
+
+    Returns
+    -------
+    xarray.Dataset
+        The survey with a new `transducer_depth`. Lazy if either argument is.
+
+    Examples
+    --------
+    >>> scene = sl.simulate.mooring(days=1, pings=100)
+    >>> tidal = below_surface(scene.survey, sl.echogram.find_seabed(scene.survey).seabed_range)
+    >>> bool(abs(tidal.transducer_depth - scene.truth.seabed_range).max() < 0.5)
+    True
+    """
+    survey = check(survey)
+    if extent(survey["depth_per_range"])[1] > 0:
+        raise InputError("This survey looks down. Open it with upward=True and a transducer_depth.")
+    line = Pings(on_pings(survey, surface_range)).with_halo(_REACH)
+    geometry = pings_of(survey, "transducer_depth", "depth_per_range")
+    depth = map_pings(_depth, survey, line, *geometry, name="surface", dtype=float)
+    if source := maker_of(depth.data):
+        # Layers and pictures are laid out by this bound, without finding the surface first.
+        deepest = max(extent(survey["transducer_depth"])[1], float(survey["range"][-1]))
+        source.extent = (0.0, deepest)  # type: ignore[attr-defined]
+    return with_step(survey, "below_surface", {}, transducer_depth=depth)

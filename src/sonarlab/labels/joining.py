@@ -1,0 +1,123 @@
+"""Joining labels to what was detected, by where they lie."""
+
+from functools import partial
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from ..model.chunks import Pings, map_pings
+from ..model.echogram import on_pings
+from ..model.files import PathLike
+from ..model.tables import Table
+from .store import Labels
+
+_COVERED = 0.5
+_PURE = 0.8
+
+
+def covering(outlines: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Give the last of the regions that covers at least half of each outline, or -1."""
+    own, other = shapely.STRtree(regions).query(outlines)
+    shared = shapely.equals_exact(outlines[own], regions[other])
+    overlap = shapely.area(shapely.intersection(outlines[own[~shared]], regions[other[~shared]]))
+    shared[~shared] = overlap >= _COVERED * shapely.area(outlines[own[~shared]])
+    found = np.full(len(outlines), -1)
+    np.maximum.at(found, own[shared], other[shared])
+    return found
+
+
+def _attached(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
+    outlines, columns = np.asarray(table["outline"], object), {}
+    for origin in ("person", "model"):
+        own = regions[regions["origin"] == origin].reset_index()
+        columns[origin] = own.reindex(covering(outlines, np.asarray(own["outline"], object)))
+    people = columns["person"]
+    fractions = [each if isinstance(each, dict) else None for each in people["fractions"]]
+    is_mixed = np.array([max(each.values()) if each else 1 for each in fractions]) < _PURE
+    return table.assign(
+        label=people["label"].mask(is_mixed).astype("str").array,
+        fractions=pd.Series(fractions, table.index, object),
+        region=people["region"].astype("str").array,
+        model_label=columns["model"]["label"].astype("str").array,
+    )
+
+
+def attach(table: Table, labels: Labels | PathLike) -> Table:
+    """Give each school the class of the latest region that covers at least half of it.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame or dask.dataframe.DataFrame
+        Schools, or any table with an `outline`, found with any settings or spacing.
+    labels : Labels or path
+        Only analysis regions that have a class count.
+
+    Returns
+    -------
+    pandas.DataFrame or dask.dataframe.DataFrame
+        The table with a person's `label`, `fractions` and `region`, missing where there is
+        none. A mixture with under 80% of one species has no `label`, as it would mislead
+        training. What a model wrote is kept apart, in `model_label`. Lazy if `table` is.
+
+    Examples
+    --------
+    >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
+    >>> _ = sl.labels.Labels(folder / "labels.db").add(schools["outline"].iloc[1], "sprat")
+    >>> attach(schools, folder / "labels.db")["label"].tolist()
+    [nan, 'sprat', nan, nan]
+    """
+    regions = Labels.of(labels).regions()
+    regions = regions[(regions["region_type"] == "analysis") & regions["label"].notna()]
+    join = partial(_attached, regions=regions)
+    return (
+        table.map_partitions(join, meta=join(table._meta))
+        if isinstance(table, dd.DataFrame)
+        else join(table)
+    )
+
+
+def _spliced(depth: np.ndarray, time: np.ndarray, edits: list[xr.DataArray]) -> np.ndarray:
+    depth, pings = depth.copy(), xr.Dataset(coords={"ping_time": time})
+    for edit in edits:
+        ends = edit["ping_time"].values
+        own = slice(np.searchsorted(time, ends.min()), np.searchsorted(time, ends.max(), "right"))
+        if own.start < own.stop:
+            depth[own] = on_pings(pings.isel(ping_time=own), edit).values
+    return depth
+
+
+def edited_line(
+    depth: xr.DataArray, labels: Labels | PathLike, name: str = "seabed"
+) -> xr.DataArray:
+    """Lay the redrawn stretches of a line over the automatic one; the latest is on top.
+
+    Parameters
+    ----------
+    depth : xarray.DataArray
+        Metres on `ping_time`, such as ``seabed.seabed_depth``.
+    labels : Labels or path
+        Holds the edits.
+    name : str, default "seabed"
+        Which line.
+
+    Returns
+    -------
+    xarray.DataArray
+        Metres of depth. Lazy if `depth` is.
+
+    Examples
+    --------
+    >>> line = sl.simulate.scene(pings=5).truth.seabed_depth * 0 + 60
+    >>> sl.labels.Labels(folder / "labels.db").edit_line(line[[1, 3]] - [4, 2])
+    >>> edited_line(line, folder / "labels.db").values
+    array([60., 56., 57., 58., 60.])
+    """
+    if not (edits := Labels.of(labels).line_edits(name)):
+        return depth
+    frame = depth.coords.to_dataset().assign(Sv=depth.expand_dims(range=1, axis=1))
+    inputs = Pings(depth), Pings(depth["ping_time"], dtype="datetime64[ns]")
+    line = map_pings(partial(_spliced, edits=edits), frame, *inputs, name="edit", dtype=float)
+    return depth.copy(deep=False, data=line.data)

@@ -1,0 +1,136 @@
+"""A SQLite file of edits, none of which is ever erased.
+
+An edit writes a whole new version of some objects. What is current is each object's latest
+version among the edits that stand, so undoing one never disturbs another person's.
+"""
+
+import contextlib
+import datetime
+import json
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import InputError
+
+VERSION = 1
+_APPLICATION = 0x534C424C
+_MARKS = ("application_id", "user_version", "schema_version")
+_SCHEMA = (
+    "CREATE TABLE edits (edit INTEGER PRIMARY KEY, time TEXT NOT NULL, author TEXT NOT NULL,"
+    " origin TEXT NOT NULL, action TEXT NOT NULL, state TEXT NOT NULL)",
+    "CREATE TABLE versions (edit INTEGER NOT NULL REFERENCES edits, object TEXT NOT NULL,"
+    " content TEXT, PRIMARY KEY (object, edit))",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {VERSION}",
+)
+_CURRENT = """
+    SELECT object, content, author, origin, time, max(edit), versions.rowid
+    FROM versions JOIN edits USING (edit) WHERE state = 'done' GROUP BY object ORDER BY 6, 7
+"""
+
+type Objects = dict[str, dict[str, Any]]
+
+
+def _current(database: sqlite3.Connection) -> Objects:
+    return {
+        name: json.loads(content) | {"author": author, "origin": origin, "edited": time}
+        for name, content, author, origin, time, *_ in database.execute(_CURRENT)
+        if content is not None
+    }
+
+
+class Journal:
+    """One author's handle on a file of edits. It holds no connection between calls."""
+
+    def __init__(self, path: Path, author: str, origin: str) -> None:
+        self.path, self.author, self.origin = path, author, origin
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._open(write=not (path.exists() and path.stat().st_size)) as database:
+            marks = [database.execute(f"PRAGMA {mark}").fetchone()[0] for mark in _MARKS]
+            if marks == [0, 0, 0]:
+                for statement in _SCHEMA:
+                    database.execute(statement)
+            elif marks[0] != _APPLICATION:
+                raise InputError(f"{path} is another program's database. Choose another name.")
+            elif marks[1] != VERSION:
+                raise InputError(f"{path} has labels of format {marks[1]}. Upgrade sonarlab.")
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout=60, autocommit=True)
+
+    @contextlib.contextmanager
+    def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            with contextlib.closing(self._connect()) as database:
+                database.execute("PRAGMA synchronous = FULL")
+                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield database
+                database.execute("COMMIT")
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"{self.path} cannot be used for labels ({error}), and is as it was. "
+                "Give a label file that you may write to, or a new name."
+            ) from error
+
+    def _log(self, database: sqlite3.Connection, action: str, state: str) -> int | None:
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+        row = (now, self.author, self.origin, action, state)
+        return database.execute("INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+
+    def current(self) -> Objects:
+        """Give every object, the least recently edited first."""
+        with self._open() as database:
+            return _current(database)
+
+    def revision(self) -> int:
+        """Give a number that changes with every edit, undo and redo, by anyone."""
+        with self._open() as database:
+            return int(database.execute("SELECT coalesce(max(edit), 0) FROM edits").fetchone()[0])
+
+    def edit(self, action: str, change: Callable[[Objects], Mapping[str, Any]]) -> list[str]:
+        """Save the versions that `change` makes of what is current; None deletes an object."""
+        with self._open(write=True) as database:
+            objects = _current(database)
+            versions = {
+                name: content
+                for name, content in change(objects).items()
+                if self.origin == "person" or objects.get(name, {}).get("origin") != "person"
+            }
+            if versions:
+                database.execute(
+                    "UPDATE edits SET state = 'dropped'"
+                    " WHERE state = 'undone' AND author = ? AND origin = ?",
+                    (self.author, self.origin),
+                )
+                edit = self._log(database, action, "done")
+                rows = [(edit, name, each and json.dumps(each)) for name, each in versions.items()]
+                database.executemany("INSERT INTO versions VALUES (?, ?, ?)", rows)
+        return list(versions)
+
+    def flip(self, verb: str) -> str | None:
+        """Undo this author's last edit, or redo the last undone, and say what it was."""
+        old, new, order = (
+            ("done", "undone", "DESC") if verb == "undo" else ("undone", "done", "ASC")
+        )
+        with self._open(write=True) as database:
+            found = database.execute(
+                "SELECT edit, action FROM edits WHERE state = ? AND author = ? AND origin = ?"
+                f" ORDER BY edit {order} LIMIT 1",
+                (old, self.author, self.origin),
+            ).fetchone()
+            if found:
+                database.execute("UPDATE edits SET state = ? WHERE edit = ?", (new, found[0]))
+                self._log(database, f"{verb} {found[0]}", "note")
+        return found and found[1]
+
+    def history(self) -> list[tuple[Any, ...]]:
+        """Give (edit, time, author, origin, action, state) for everything that was done."""
+        with self._open() as database:
+            return database.execute("SELECT * FROM edits ORDER BY edit").fetchall()
+
+    def copy_to(self, path: Path) -> None:
+        """Copy the file as it stands, even while another process is writing it."""
+        with contextlib.closing(self._connect()) as database:
+            database.execute("VACUUM INTO ?", (str(path),))

@@ -1,0 +1,24 @@
+"""Classifiers on tables and cells, their validation, and choosing their features."""
+
+from .classifier import Classifier
+from .features import feature_sets, pool, school_features
+from .labelling import classify, default_groups, what_to_label
+from .scores import Scores
+from .selection import CollinearityFilter, CorrelationFilter, HillClimb
+from .validation import learning_curve, validate
+
+__all__ = [
+    "Classifier",
+    "CollinearityFilter",
+    "CorrelationFilter",
+    "HillClimb",
+    "Scores",
+    "classify",
+    "default_groups",
+    "feature_sets",
+    "learning_curve",
+    "pool",
+    "school_features",
+    "validate",
+    "what_to_label",
+]

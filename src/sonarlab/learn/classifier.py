@@ -1,0 +1,293 @@
+"""One interface to the forest, the SVM and nearest neighbours."""
+
+import json
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any, Self
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..model.errors import DataWarning, InputError
+from ..model.files import PathLike, atomic
+from .inputs import Scale, training_data
+
+KINDS = ("forest", "svm", "knn")
+VERSION = 1
+_BALANCES = ("weights", "undersample", None)
+_LARGEST, _MOST_TREES, _PROBES = 4 * 2**30, 100_000, 200
+
+
+def undersampled(codes: np.ndarray, size: int, rng: Any) -> np.ndarray:
+    """Index up to `size` random rows of each class."""
+    rows = [rng.permutation(np.flatnonzero(codes == code))[:size] for code in np.unique(codes)]
+    return np.sort(np.concatenate(rows))
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier that scales, balances, and takes missing values and text labels.
+
+    Fitted on a DataFrame, it picks its features from any table by name. It predicts lazily
+    on a dask DataFrame, and on a Dataset of features such as `cell_features` gives.
+
+    Parameters
+    ----------
+    kind : {"forest", "svm", "knn"}
+        A random forest; one-against-rest SVMs with a radial kernel and Platt's probabilities;
+        or distance-weighted nearest neighbours.
+    balance : {"weights", "undersample", None}
+        How a rare class gets its due: by weight, which keeps every label; or by cutting all
+        classes to the size of the smallest, as the papers do.
+    percentiles : (float, float)
+        Each feature is scaled from 0 to 1 between these percentiles of the training rows.
+    trees : int
+        In the forest.
+    split_features : int or "sqrt"
+        Features that the forest tries at each split.
+    leaf : int
+        The fewest rows in a leaf of the forest.
+    neighbours : int
+        For "knn".
+    cost : float
+        The SVM's C.
+    random_state : int or None
+        The seed.
+
+    Attributes
+    ----------
+    classes_ : numpy.ndarray
+    feature_names_in_ : numpy.ndarray
+        If it was fitted on a DataFrame.
+    scores_ : dict
+        What was saved with it, if it was loaded.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"depth": [5, 8, np.nan, 40, 45, 50]})
+    >>> model = Classifier("forest").fit(table, ["salmon"] * 3 + ["herring"] * 3)
+    >>> model.predict(pd.DataFrame({"depth": [42], "other": ["ignored"]})).tolist()
+    ['herring']
+    """
+
+    def __init__(
+        self,
+        kind: str = "forest",
+        *,
+        balance: str | None = "weights",
+        percentiles: tuple[float, float] = (5, 95),
+        trees: int = 100,
+        split_features: int | str = "sqrt",
+        leaf: int = 1,
+        neighbours: int = 5,
+        cost: float = 10.0,
+        random_state: int | None = 0,
+    ) -> None:
+        self.kind, self.balance, self.percentiles = kind, balance, percentiles
+        self.trees, self.split_features, self.leaf = trees, split_features, leaf
+        self.neighbours, self.cost, self.random_state = neighbours, cost, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _estimator(self, codes: np.ndarray) -> Any:
+        if self.kind == "forest":
+            weight = "balanced" if self.balance == "weights" else None
+            tried = self.split_features
+            tried = tried if isinstance(tried, str) else min(tried, self.n_features_in_)
+            return RandomForestClassifier(
+                self.trees,
+                max_features=tried,
+                min_samples_leaf=self.leaf,
+                class_weight=weight,
+                random_state=self.seed_,
+            )
+        if self.kind == "knn":
+            return KNeighborsClassifier(min(self.neighbours, codes.size), weights="distance")
+        fewest, rows = np.bincount(codes).min(), np.arange(codes.size)
+        # A class of one cannot be held out to calibrate on.
+        folds = {"cv": min(5, fewest), "ensemble": False} if fewest > 1 else {"cv": [(rows, rows)]}
+        return CalibratedClassifierCV(OneVsRestClassifier(SVC(C=self.cost)), **folds)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from features `X` and labels `y`. Rows whose text label is missing are left out."""
+        if self.kind not in KINDS or self.balance not in _BALANCES or self.trees > _MOST_TREES:
+            raise InputError(
+                f"kind must be one of {KINDS}, balance one of {_BALANCES}, "
+                f"and trees at most {_MOST_TREES:,}."
+            )
+        X, y = training_data(self, X, y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        seed: Any = self.random_state
+        is_seed = isinstance(seed, int | np.integer)
+        self.seed_ = int(seed if is_seed else check_random_state(seed).randint(2**31))
+        self.training_, self.used_ = (X.copy(), codes), np.arange(codes.size)
+        if self.balance == "undersample":
+            fewest = int(np.bincount(codes).min())
+            self.used_ = undersampled(codes, fewest, np.random.RandomState(self.seed_))
+        self.scale_, codes = Scale.of(X, self.percentiles), codes[self.used_]
+        self.estimator_ = self._estimator(codes).fit(self._scaled(X[self.used_]), codes)
+        return self
+
+    def _scaled(self, X: np.ndarray) -> np.ndarray:
+        return self.scale_(X, fill=self.kind != "forest")  # Trees route missing values themselves.
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        if not len(X):
+            return np.empty((0, self.classes_.size))
+        probabilities = self.estimator_.predict_proba(self._scaled(X))
+        if self.balance == "weights" and self.kind != "forest":
+            probabilities = probabilities / np.bincount(self.training_[1])
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def _features(self, present: Any) -> list[str]:
+        check_is_fitted(self)
+        if not hasattr(self, "feature_names_in_"):
+            raise InputError("This model's features have no names. Fit it on a DataFrame.")
+        if missing := [name for name in self.feature_names_in_ if name not in present]:
+            raise InputError(
+                f"The model needs the features {missing}, which these data lack. They have "
+                f"{list(present)}. Use data with the same frequencies, or train again."
+            )
+        return list(self.feature_names_in_)
+
+    def _on_cells(self, *features: np.ndarray) -> np.ndarray:
+        X = np.stack(np.broadcast_arrays(*features), axis=-1)
+        out = np.full((*X.shape[:-1], self.classes_.size), np.nan, np.float32)
+        known = ~np.isnan(X).all(axis=-1)
+        out[known] = self._probabilities(X[known].astype(float))
+        return out
+
+    def _as_table(self, table: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(self.predict_proba(table), table.index, self.classes_)
+
+    def _as_series(self, table: pd.DataFrame) -> pd.Series:
+        kind = "str" if self.classes_.dtype.kind in "OU" else self.classes_.dtype
+        return pd.Series(self.predict(table), table.index, kind, "predicted")
+
+    def predict_proba(self, X: Any) -> Any:
+        """Give the probability of each of `classes_`, as if all were equally common if balanced.
+
+        A Dataset gives an array with a `label` dimension, NaN where every feature is.
+        """
+        check_is_fitted(self)
+        if isinstance(X, xr.Dataset):
+            result = xr.apply_ufunc(
+                self._on_cells,
+                *(X[name] for name in self._features(X.data_vars)),
+                output_core_dims=[["label"]],
+                output_dtypes=[np.float32],
+                keep_attrs=False,
+                dask="parallelized",
+                dask_gufunc_kwargs={"output_sizes": {"label": self.classes_.size}},
+            )
+            return result.assign_coords(label=self.classes_)
+        if isinstance(X, dd.DataFrame):
+            return X.map_partitions(self._as_table, meta=self._as_table(X._meta))
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            return self._probabilities(
+                X[self._features(X.columns)].to_numpy(float, na_value=np.nan)
+            )
+        return self._probabilities(
+            validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
+        )
+
+    def predict(self, X: Any) -> Any:
+        """Give the likeliest class of each row, or of each cell as text, blank where no data."""
+        if isinstance(X, dd.DataFrame):
+            return X.map_partitions(self._as_series, meta=self._as_series(X._meta))
+        probabilities = self.predict_proba(X)
+        if not isinstance(X, xr.Dataset):
+            return self.classes_[probabilities.argmax(axis=1)]
+        names = np.r_[self.classes_.astype(str), [""]]
+
+        def likeliest(block: np.ndarray) -> np.ndarray:
+            return names[np.where(np.isnan(block[..., 0]), -1, block.argmax(axis=-1))]
+
+        options = {"dask": "parallelized", "output_dtypes": [names.dtype]}
+        return xr.apply_ufunc(likeliest, probabilities, input_core_dims=[["label"]], **options)  # type: ignore[arg-type]
+
+    def out_of_bag(self) -> np.ndarray:
+        """Give a forest's probabilities for each training row, by the trees that did not see it."""
+        check_is_fitted(self)
+        if self.kind != "forest":
+            raise InputError("Only a forest has out-of-bag scores. Use sl.learn.validate.")
+        X = self._scaled(self.training_[0]).astype(np.float32)
+        votes = np.full((len(X), self.classes_.size), 1e-9)
+        for tree, seen in zip(self.estimator_, self.estimator_.estimators_samples_, strict=True):
+            shares = tree.tree_.predict(X)
+            shares[self.used_[seen]] = 0
+            votes += shares
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def training_table(self) -> pd.DataFrame:
+        """Give the features that it was fitted on, with a `label` column."""
+        check_is_fitted(self)
+        table = pd.DataFrame(self.training_[0], columns=getattr(self, "feature_names_in_", None))
+        return table.assign(label=self.classes_[self.training_[1]])
+
+    def save(self, path: PathLike, *, scores: Any = None, overwrite: bool = False) -> None:
+        """Save it as an ``.npz`` file of plain arrays, with `scores` from `validate`.
+
+        The file holds the settings, the seed and the training rows, from which `load` fits it
+        again. So it has no code in it, and opens with any version of scikit-learn.
+        """
+        check_is_fitted(self)
+        (X, codes), names = self.training_, getattr(self, "feature_names_in_", None)
+        about = {
+            "sonarlab_model": VERSION,
+            "settings": self.get_params() | {"random_state": self.seed_},
+            "features": None if names is None else names.tolist(),
+            "classes": self.classes_.tolist(),
+            "scores": getattr(self, "scores_", None) if scores is None else scores.to_dict(),
+        }
+        text = json.dumps(about, default=lambda value: value.tolist())
+        with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+            np.savez_compressed(
+                file, about=text, features=X, labels=codes, probe=self._probabilities(X[:_PROBES])
+            )
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Load a saved model. It warns if this scikit-learn does not give the very same one."""
+        path = Path(path).expanduser()
+        if not path.is_file():
+            raise FileNotFoundError(f"The model {path} does not exist. Check the path.")
+        try:
+            with np.load(path, allow_pickle=False) as saved:
+                if sum(entry.file_size for entry in saved.zip.infolist()) > _LARGEST:
+                    raise ValueError("it is over the limit of 4 GB")
+                about = json.loads(saved["about"].item())
+                if about["sonarlab_model"] != VERSION:
+                    raise ValueError(
+                        f"its format, {about['sonarlab_model']}, needs a newer sonarlab"
+                    )
+                X, codes, probe = saved["features"], saved["labels"], saved["probe"]
+            model = cls(
+                **about["settings"] | {"percentiles": tuple(about["settings"]["percentiles"])}
+            )
+            table = X if about["features"] is None else pd.DataFrame(X, columns=about["features"])
+            model.fit(table, np.array(about["classes"])[codes])
+        except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
+            cause = "it is not an .npz file" if "pickle" in str(error) else error
+            raise InputError(
+                f"{path} is not a model that Classifier.save wrote: {cause}."
+            ) from None
+        model.scores_ = about["scores"]
+        if not np.allclose(model._probabilities(X[:_PROBES]), probe, atol=1e-6):
+            text = "another scikit-learn, so the same labels give a slightly different model"
+            warnings.warn(f"{path} was saved with {text}.", DataWarning, stacklevel=2)
+        return model

@@ -1,0 +1,75 @@
+"""What every estimator does with its input: unlabelled rows, missing values and scales."""
+
+from typing import Any, NamedTuple, Self
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from ..model.errors import InputError
+
+
+def computed(data: Any) -> Any:
+    """Bring a lazy table or column into memory."""
+    return data.compute() if isinstance(data, dd.DataFrame | dd.Series) else data
+
+
+def is_labelled(labels: Any) -> np.ndarray:
+    """Mark the rows that have a label: not None, NaN or blank."""
+    series = pd.Series(np.asarray(labels, object).ravel())
+    return (series.notna() & (series.astype(str).str.strip() != "")).to_numpy()
+
+
+def training_data(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Validate features and labels, leaving out the rows whose text label is missing."""
+    X, y = computed(X), computed(y)
+    if isinstance(X, pd.DataFrame) and (text := list(X.select_dtypes(exclude=["number", "bool"]))):
+        raise InputError(f"Features must be numbers, and {text} are not. Leave them out.")
+    if y is not None and np.asarray(y).dtype.kind in "OUT" and len(X) == len(y):
+        known = is_labelled(y)
+        if not known.any():
+            raise InputError("No row has a label. Label a few objects of each of two classes.")
+        if not known.all():
+            X, y = (
+                (X if isinstance(X, pd.DataFrame) else np.asarray(X))[known],
+                np.asarray(y)[known],
+            )
+    X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_all_finite=False)
+    check_classification_targets(y)
+    if np.unique(y).size < 2:
+        raise InputError(
+            f"Every label is {str(y[0])!r}, and one class is too few to learn from. "
+            "Label a few objects of another class."
+        )
+    return X, y
+
+
+class Scale(NamedTuple):
+    """Scales each feature between two of its percentiles, so that outliers do not set the scale."""
+
+    low: np.ndarray
+    width: np.ndarray
+    least: np.ndarray
+    middle: np.ndarray
+    most: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, percentiles: tuple[float, float] = (5, 95)) -> Self:
+        """Measure the finite values of each column."""
+        finite = np.where(np.isfinite(X), X, np.nan)
+        finite[:, np.isnan(finite).all(axis=0)] = 0
+        low, high, least, middle, most = np.nanpercentile(
+            finite, [*percentiles, 0, 50, 100], axis=0
+        )
+        width = np.where(high > low, high - low, np.where(most > least, most - least, 1))
+        return cls(low, width, least, middle, most)
+
+    def __call__(self, X: np.ndarray, *, fill: bool) -> np.ndarray:
+        """Scale values. Empty water's -inf falls just under the least; NaN may take the median."""
+        X = np.where(
+            np.isinf(X), np.where(X < 0, self.least - self.width / 4, self.most + self.width / 4), X
+        )
+        scaled = ((np.where(np.isnan(X), self.middle, X) if fill else X) - self.low) / self.width
+        return scaled.clip(-1e30, 1e30)

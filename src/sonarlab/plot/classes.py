@@ -1,0 +1,100 @@
+"""Pictures of classes and of the models that choose them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from ..model.outlines import paint_each, sample_runs, spans
+from ..model.time import milliseconds
+from .elements import DEPTH, MUTED, SERIES, SV, TIME, styled
+
+_BAD = {"no data": "#555555", "empty water": "#ffffff"}
+_PALETTE = [*SERIES, *_BAD.values()]
+_SMALL = {"frame_height": 190, "toolbar": None, "shared_axes": False, "framewise": True}
+
+
+def colour_of(name: str, classes: Sequence[str]) -> str:
+    """Give the colour of a class, or of a kind of bad data."""
+    return _BAD.get(name) or SERIES[list(classes).index(name) % len(SERIES)]
+
+
+def wash(
+    pixels: xr.DataArray, outlines: np.ndarray, names: Sequence[str], classes: Sequence[str]
+) -> hv.Image:
+    """Tint the pixels of an echogram that lie in regions, by class; the later is on top.
+
+    A picture costs the same for three thousand schools as for three, which shapes would not.
+    """
+    time, depth = pixels["time"].values, pixels["depth"].values
+    columns, image = milliseconds(time), np.full((time.size, depth.size), np.nan, np.float32)
+    left, _, right, _ = shapely.bounds(outlines).T
+    seen = np.flatnonzero((left <= columns[-1]) & (right >= columns[0]))
+    codes = np.array(
+        [_PALETTE.index(colour_of(names[i], classes)) for i in seen.tolist()], np.float32
+    )
+    level, axis = np.zeros(time.size), (depth[0], depth[1] - depth[0])
+    paint_each(
+        sample_runs(spans(outlines[seen], columns), level, level + 1, axis, depth.size),
+        image,
+        codes,
+    )
+    code = hv.Dimension("class", range=(-0.5, len(_PALETTE) - 0.5))
+    picture = hv.Image((time, depth, image.T), [TIME, DEPTH], code, rtol=0.1)
+    return styled(picture, cmap=_PALETTE, alpha=0.75, invert_yaxis=True)
+
+
+def response(levels: Mapping[float, float]) -> hv.Overlay:
+    """Draw Sv against frequency in kHz."""
+    data = np.array([(f, sv) for f, sv in levels.items() if np.isfinite(sv)]).reshape(-1, 2)
+    curve = hv.Curve(data, hv.Dimension("frequency", label="Frequency (kHz)"), SV)
+    layers = [styled(curve, color=SERIES[0]), styled(hv.Scatter(curve), color=SERIES[0], size=7)]
+    low, high = (data.min(axis=0), data.max(axis=0)) if data.size else ((38, -70), (200, -40))
+
+    def frame(plot: Any, _element: Any) -> None:
+        plot.state.x_range.update(start=0, end=1.1 * high[0])
+        plot.state.y_range.update(start=low[1] - 3, end=high[1] + 3)
+
+    return styled(hv.Overlay(layers), frame_width=300, show_grid=True, hooks=[frame], **_SMALL)
+
+
+def importances(falls: pd.Series) -> hv.Bars:
+    """Draw how much each of the ten most important features matters."""
+    top = falls.nlargest(10)[::-1]
+    fall = hv.Dimension("fall", label="Recall lost when shuffled")
+    bars = hv.Bars(
+        (list(map(str, top.index)), top.to_numpy()), hv.Dimension("feature", label=" "), fall
+    )
+    return styled(
+        bars, invert_axes=True, color=MUTED, line_color=None, frame_width=220, xticks=3, **_SMALL
+    )
+
+
+def scatter(
+    table: pd.DataFrame, x: str, y: str, colours: Sequence[str], is_labelled: np.ndarray
+) -> hv.Points:
+    """Draw two features against each other, with a person's labels large and predictions small."""
+    values = table[[x, y]].to_numpy(float)
+    values[~np.isfinite(values)] = np.nan
+    data = (
+        *values.T,
+        list(colours),
+        np.where(is_labelled, 8, 3.5),
+        np.where(is_labelled, 0.95, 0.45),
+    )
+    axes = [hv.Dimension("x", label=x), hv.Dimension("y", label=y)]
+    points = hv.Points(data, axes, ["colour", "size", "alpha"])
+    return styled(
+        points,
+        color="colour",
+        size="size",
+        alpha="alpha",
+        frame_width=330,
+        xlabel=x,
+        ylabel=y,
+        **_SMALL,
+    )

@@ -1,0 +1,93 @@
+"""A survey's schools, found a stretch at a time as a widget needs them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from ..learn import school_features
+from ..model.echogram import check
+from ..model.tables import Table, concatenate, partition_spans
+from ..model.time import nanoseconds
+from ..recipe import Recipe
+
+_IN_MEMORY = 60_000_000  # Samples of cleaned water to keep, so that tuning need not clean again.
+_FEW = 8  # Partitions that are simply all loaded.
+
+
+class Catalogue:
+    """The schools that `sonarlab run` would find with a recipe, or those that were given."""
+
+    def __init__(self, survey: xr.Dataset, recipe: Recipe, schools: Table | None) -> None:
+        self._survey, self._given = check(survey), schools
+        self.recipe, self._keys = recipe.fitted(survey)[0], (None, None)
+        self.update(recipe)
+
+    def update(self, recipe: Recipe) -> None:
+        """Take new settings for schools, or new bad data and seabed edits."""
+        self.recipe, labels = (
+            self.recipe.replace(schools=recipe.schools.model_dump()),
+            recipe.labels(),
+        )
+        assert labels is not None
+        bad = labels.regions().query("region_type in ['no data', 'empty water']")["region_type"]
+        keys: Any = (
+            (bad.to_dict(), [edit.values.tobytes() for edit in labels.line_edits()]),
+            self.recipe.schools,
+        )
+        if keys[0] != self._keys[0]:
+            survey = self.recipe.prepare(self._survey)
+            water = self.recipe.limit(
+                self.recipe.clean(survey), survey, self.recipe.find_seabed(survey)
+            )
+            self.water = water.compute() if water["Sv"].size <= _IN_MEMORY else water
+        if keys != self._keys:
+            table = self.recipe.find_schools(self.water) if self._given is None else self._given
+            self._table = (
+                school_features(table)
+                if "start_time" in table.columns and "samples" in table.columns
+                else table
+            )
+            lazy = isinstance(table, dd.DataFrame)
+            self._spans = partition_spans(table) if lazy else np.array([[-(2**63), 2**63 - 1]])
+            self._loaded = {} if lazy else {0: self._table}
+        self._keys = keys
+
+    def _parts(self, numbers: Any) -> pd.DataFrame:
+        for number in numbers:
+            if number not in self._loaded:
+                self._loaded[number] = self._table.partitions[number].compute()
+        return concatenate(self._loaded[number] for number in numbers)
+
+    def _between(self, first: float, last: float) -> list[int]:
+        return np.flatnonzero((self._spans[:, 0] <= last) & (self._spans[:, 1] >= first)).tolist()
+
+    def near(self, pings: slice) -> pd.DataFrame:
+        """Give the schools that touch some pings."""
+        first, last = nanoseconds(self.water["ping_time"].values[[pings.start, pings.stop - 1]])
+        table = self._parts(self._between(first, last))
+        left, _, right, _ = shapely.bounds(np.asarray(table["outline"], object)).T * 1e6
+        return table[(left <= last) & (right >= first)]
+
+    def parts(self, since: float) -> Iterator[pd.DataFrame]:
+        """Give the schools from a time in milliseconds on, a stretch at a time."""
+        return (self._parts([number]) for number in self._between(since * 1e6, np.inf))
+
+    def at_hand(self, outlines: Any) -> pd.DataFrame:
+        """Give all the schools of a short survey; of a long one, those seen or near outlines."""
+        if len(self._spans) <= _FEW:
+            return self.everything()
+        near = {n for each in outlines for n in self._between(*np.array(each.bounds[::2]) * 1e6)}
+        return self._parts(sorted({0, *self._loaded, *near}))
+
+    def everything(self) -> pd.DataFrame:
+        """Give all the schools."""
+        return (
+            self._table.compute()
+            if len(self._loaded) < len(self._spans)
+            else self._parts(range(len(self._spans)))
+        )

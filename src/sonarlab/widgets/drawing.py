@@ -1,0 +1,69 @@
+"""Bokeh's drawing tools, and what they drew as outlines and lines."""
+
+from collections.abc import Callable
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import shapely
+import xarray as xr
+
+from ..model.time import from_milliseconds, milliseconds
+from ..plot.elements import DEPTH, TIME, styled
+
+_INK = {"line_color": "#111111", "line_width": 2, "apply_ranges": False}
+
+
+def _numbers(times: Any) -> np.ndarray:
+    times = np.asarray(times)
+    return milliseconds(times) if times.dtype.kind == "M" else times.astype(float)
+
+
+class Drawing:
+    """Tools for a box, a polygon and a freehand line, each of which reports its latest shape."""
+
+    def __init__(
+        self, on_region: Callable[[Any], None], on_line: Callable[[xr.DataArray], None]
+    ) -> None:
+        self._on_region, self._on_line = on_region, on_line
+        self.is_pending = False
+        self._sources: list[Any] = []
+        self._streams: list[Any] = []
+
+    def layers(self) -> list[Any]:
+        """Give empty layers for the tools to draw in."""
+        boxes = hv.Rectangles([], [TIME, DEPTH, "end", "bottom"])
+        polygons, path = hv.Polygons([], [TIME, DEPTH]), hv.Path([], [TIME, DEPTH])
+        options = {"hooks": [lambda plot, _: self._sources.append(plot.handles["source"])], **_INK}
+        filled = {"fill_alpha": 0.15, "fill_color": "#111111", **options}
+        layers = [styled(boxes, **filled), styled(polygons, **filled), styled(path, **options)]
+        self._streams += [
+            hv.streams.BoxEdit(source=layers[0], num_objects=1, subscribers=[self._box]),
+            hv.streams.PolyDraw(source=layers[1], num_objects=1, subscribers=[self._polygon]),
+            hv.streams.FreehandDraw(source=layers[2], num_objects=1, subscribers=[self._line]),
+        ]
+        return layers
+
+    def clear(self) -> None:
+        """Wipe what was drawn."""
+        self.is_pending = False
+        for source in self._sources:
+            source.data = {name: [] for name in source.data}
+
+    def _box(self, data: dict[str, Any]) -> None:
+        if len(data.get("x0", ())):
+            left, right = _numbers([data["x0"][-1], data["x1"][-1]])
+            self._on_region(shapely.box(left, data["y0"][-1], right, data["y1"][-1]))
+
+    def _polygon(self, data: dict[str, Any]) -> None:
+        # Unfinished polygons arrive too, and each replaces the last.
+        self.is_pending = len(data.get("xs", ())) > 0
+        if len(data.get("xs", ())) and len(data["xs"][-1]) > 2:
+            self._on_region(shapely.Polygon(np.c_[_numbers(data["xs"][-1]), data["ys"][-1]]))
+
+    def _line(self, data: dict[str, Any]) -> None:
+        if len(data.get("xs", ())):
+            time, first = np.unique(from_milliseconds(_numbers(data["xs"][-1])), return_index=True)
+            if time.size > 1:
+                depth = np.asarray(data["ys"][-1], float)[first]
+                self._on_line(xr.DataArray(depth, {"ping_time": time}, "ping_time"))

@@ -1,0 +1,395 @@
+"""The labelling widget."""
+
+import html
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from .. import learn
+from ..echogram import describe_region
+from ..labels import Labels, attach
+from ..labels.joining import covering
+from ..model.echogram import channel_labels
+from ..model.errors import InputError
+from ..model.files import PathLike
+from ..model.outlines import as_outline
+from ..model.tables import Table
+from ..model.time import from_milliseconds, milliseconds
+from ..plot import classes as pictures
+from ..plot import elements
+from ..plot.pictures import time_extent
+from ..recipe import Recipe
+from .catalogue import Catalogue
+from .drawing import Drawing
+from .echogram import Echogram
+from .parts import button, row, sized, working
+
+_BAD = ("no data", "empty water")
+_SHOWN = {
+    "mean_depth": "m deep",
+    "length": "m long",
+    "thickness": "m thick",
+    "area": "m²",
+    "duration": "s",
+}
+_SIZES = [(name, side) for name in ("candidate", "link", "school") for side in (0, 1)]
+
+
+def parse_label(text: str) -> str | dict[str, float]:
+    """Read ``herring``, or a mixture such as ``herring 0.7, sprat 0.3`` or ``herring 70%; ...``."""
+    parts = [
+        re.fullmatch(r"(.+?)[\s:=]+(\d*\.?\d+)\s*(%?)", part.strip())
+        for part in re.split("[,;]", text)
+    ]
+    if len(parts) == 1:
+        return text.strip()
+    if not all(parts):
+        raise InputError("Type one class, or fractions such as: herring 0.7, sprat 0.3")
+    return {part[1]: float(part[2]) / (100 if part[3] else 1) for part in parts if part}
+
+
+class Labeler(Echogram):
+    """Label schools and regions on an echogram, and redraw the seabed.
+
+    Click a school, or draw a box or a polygon, and then press its class. A freehand line
+    redraws the seabed. Every edit is on disk before it shows.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    labels : Labels or path, optional
+        By default the recipe's, or else ``labels.db``.
+    classes : sequence of str, optional
+        Classes to offer, besides those in the labels and those that you type.
+    schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
+        By default they are found by the recipe, whose settings can then be tuned here.
+    recipe : Recipe or path, optional
+        The settings to start from.
+
+    Attributes
+    ----------
+    labels : Labels
+    selected : shapely.MultiPolygon or None
+        The outline that a class would go to.
+
+    Examples
+    --------
+    >>> labeler = Labeler(sl.simulate.survey(pings=200), folder / "labels.db")
+    >>> labeler.next_unlabelled()
+    >>> labeler.label("herring")
+    >>> labeler.table()["label"].tolist()
+    ['herring', nan, nan, nan]
+    """
+
+    def __init__(
+        self,
+        survey: xr.Dataset,
+        labels: Labels | PathLike | None = None,
+        *,
+        classes: Any = (),
+        schools: Table | None = None,
+        recipe: Any = None,
+    ) -> None:
+        recipe = Recipe.of(recipe)
+        self.labels = Labels.of(labels or recipe.classes.labels or "labels.db")
+        recipe = recipe.replace(classes={"labels": str(self.labels.path)}, view={"schools": True})
+        self.classes = [str(name) for name in classes]
+        self.selected: Any = None
+        self._region: str | None = None
+        self._drawing_is_spent = False
+        self._levels: dict[float, float] = {}
+        self._step, self._given = self.next_unlabelled, schools
+        self._said, self._buttons = w.HTML(), row([])
+        self._drawing = Drawing(self._guarded(self.select), self._guarded(self.redraw_seabed))
+        self._catalogue = Catalogue(survey, recipe, schools)
+        super().__init__(survey, recipe=recipe)
+        self._refresh("Click a school or draw a region, and press its class.")
+
+    @property
+    def code(self) -> str:
+        """Python that brings back this widget on a ``survey``, to paste into a cell."""
+        given = ", schools=schools" * (self._given is not None)
+        return self._code("Labeler", f"survey, classes={self.classes!r}{given}")
+
+    def table(self) -> pd.DataFrame:
+        """Give all the schools, with their features and labels, for `Trainer` or `sl.learn`."""
+        return attach(self._catalogue.everything(), self.labels)
+
+    def select(self, outline: shapely.Geometry | None, region: str | None = None) -> None:
+        """Select an outline, and show its frequency response and descriptors."""
+        self.selected = None if outline is None else as_outline(outline)
+        self._region, self._levels, text = region, {}, "Nothing is selected."
+        if self.selected is not None:
+            recipe, water = self._catalogue.recipe, self._catalogue.water
+            found = describe_region(
+                water, self.selected, frequency=recipe.frequency, speed=recipe.speed
+            )
+            levels = {label: found[f"Sv_{label}"] for label in channel_labels(water)}
+            self._levels = dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
+            facts = [f"{found[name]:,.1f} {unit}" for name, unit in _SHOWN.items()]
+            facts += [f"Sv {label} kHz {level:.1f} dB" for label, level in levels.items()]
+            name = self._names().get(region, "unlabelled")
+            text = f"Selected: {name} · {' · '.join(facts)}"
+        self._refresh(text)
+
+    def select_at(self, time: Any, depth: float) -> None:
+        """Select the smallest school or labelled region within a few pixels of a point."""
+        x = float(milliseconds(np.datetime64(time, "ns").reshape(1))[0])
+        near = 0.004 * np.ptp(milliseconds(np.array(self._times))), 0.01 * np.ptp(self._depths)
+        point = shapely.box(x - near[0], depth - near[1], x + near[0], depth + near[1])
+        options = [
+            *self._regions["outline"].items(),
+            *((None, each) for each in self.frame.outlines),
+        ]
+        hits = [(name, outline) for name, outline in options if outline.intersects(point)]
+        region, outline = min(hits, key=lambda hit: hit[1].area, default=(None, None))
+        self.select(outline, region)
+
+    def label(self, label: Any, *, region_type: str = "analysis") -> None:
+        """Give the selection a class, fractions by species, or with None a bad-data type."""
+        if self.selected is None:
+            raise InputError("Nothing is selected. Click a school, or draw a box or a polygon.")
+        was_bad = self._names().get(self._region) in _BAD
+        if self._region is None:
+            self._region = self.labels.add(self.selected, label, region_type=region_type)
+        else:
+            self.labels.relabel(self._region, label, region_type=region_type)
+        self._drawing_is_spent = True
+        self._refresh(f"Saved: {label or region_type}.", reload=was_bad or region_type in _BAD)
+        if self._advance.value:
+            self._step()
+
+    def delete(self) -> None:
+        """Delete the selected region's label, or drop a shape that has none yet."""
+        was_bad, text = self._names().get(self._region) in _BAD, "Nothing is selected."
+        if self._region is not None:
+            self.labels.delete(self._region)
+            text = "Deleted. Undo brings it back."
+        self.selected, self._region, self._drawing_is_spent = None, None, True
+        self._refresh(text, reload=was_bad)
+
+    def redraw_seabed(self, depth: xr.DataArray) -> None:
+        """Replace a stretch of the seabed by depths on `ping_time`."""
+        self.labels.edit_line(depth)
+        self._drawing_is_spent = True
+        self._refresh("Saved: a stretch of seabed.", reload=True)
+
+    def undo(self) -> None:
+        """Take back your last edit."""
+        self._flipped("Undid", self.labels.undo())
+
+    def redo(self) -> None:
+        """Bring back what you last undid."""
+        self._flipped("Redid", self.labels.redo())
+
+    def _flipped(self, verb: str, action: str | None) -> None:
+        self.selected, self._region = None, None
+        self._refresh(f"{verb}: {action}." if action else "There is nothing more.", reload=True)
+
+    def next_unlabelled(self) -> None:
+        """Go to the next school that no person has labelled, after the selection."""
+        self._step = self.next_unlabelled
+        after = -np.inf if self.selected is None else self.selected.bounds[0]
+        for since in (after, -np.inf):
+            for table in self._catalogue.parts(since):
+                outlines = self._unlabelled(table)["outline"]
+                order = [each.bounds[:2] for each in outlines]
+                mark = (
+                    (since, np.inf) if self.selected is None else (since, self.selected.bounds[1])
+                )
+                if later := [(key, i) for i, key in enumerate(order) if key > mark]:
+                    return self._go_to(outlines.iloc[min(later)[1]])
+        return self._refresh("Every school is labelled.")
+
+    def least_certain(self) -> None:
+        """Go to the school that a forest, trained on the labels so far, is least sure of."""
+        self._step = self.least_certain
+        table = attach(self._catalogue.at_hand(self._regions["outline"]), self.labels)
+        if advice := learn.what_to_label(table["label"]):
+            raise InputError(advice)
+        features = list(self._recipe.classes.features or learn.feature_sets(table)["portable"])
+        model = learn.Classifier(self._recipe.classes.kind).fit(table[features], table["label"])
+        rest = learn.classify(model, self._unlabelled(table))
+        rest = rest[[not each.equals_exact(self.selected, 0) for each in rest["outline"]]]
+        if rest.empty:
+            return self._refresh("Every other school is labelled.")
+        return self._go_to(rest["outline"].iloc[rest["certainty"].argmin()])
+
+    def _unlabelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        done = self._regions[
+            (self._regions["origin"] == "person") & self._regions.index.isin(self._names().index)
+        ]
+        return table[
+            covering(np.asarray(table["outline"], object), np.asarray(done["outline"], object)) < 0
+        ]
+
+    def _go_to(self, outline: Any) -> None:
+        left, top, right, bottom = outline.bounds
+        first, last = milliseconds(np.array(time_extent(self.survey)))
+        width = min(10 * (right - left), last - first)
+        start = np.clip((left + right - width) / 2, first, last - width)
+        is_seen = self._depths[0] <= top and bottom <= self._depths[1]
+        times = from_milliseconds(np.array([start, start + width]))
+        self._set_view(times, None if is_seen else (0, self._deepest))
+        self._is_moved, self.frame = True, self._make_frame()
+        self._status.value = self._summary()
+        self.select(outline)
+
+    def _names(self) -> pd.Series:
+        """Give what each region is shown as: its class, or its kind of bad data."""
+        kinds = self._regions["region_type"]
+        return (
+            self._regions["label"]
+            .where(kinds == "analysis", kinds.where(kinds.isin(_BAD)))
+            .dropna()
+        )
+
+    def _refresh(self, text: str, reload: bool = False) -> None:
+        """Show the labels as they are on disk."""
+        self._regions = self.labels.regions()
+        names = self._names()
+        self.classes += [name for name in names.unique() if name not in (*self.classes, *_BAD)]
+        counts = names[self._regions["origin"][names.index] == "person"].value_counts()
+        self._buttons.children = [
+            button(
+                f"{number}. {name} ({counts.get(name, 0)})",
+                self._guarded(partial(self.label, name)),
+                pictures.colour_of(name, self.classes),
+            )
+            for number, name in enumerate(self.classes, 1)
+        ]
+        if reload:
+            self._catalogue.update(self._recipe)
+            self._frames.forget()
+            self._update()
+        else:
+            self._redraw.event()
+        self._said.value = html.escape(text)
+
+    def _guarded(self, action: Callable[..., Any]) -> Callable[..., None]:
+        def guarded(*arguments: Any) -> None:
+            with working(self._said):
+                action(*arguments)
+
+        return guarded
+
+    def _source(self, schools: Table | None) -> Any:
+        return self._catalogue.near
+
+    def _make_controls(self) -> dict[str, Any]:
+        settings = self._recipe.schools
+        self._advance = sized(w.Checkbox(False, description="Then go on", indent=False))
+        self._typed = sized(
+            w.Text(placeholder="New class, or: cod 0.7, ling 0.3", continuous_update=False), "240px"
+        )
+        self._typed.observe(self._guarded(self._on_typed), "value")
+        self._keys = sized(w.Text(placeholder="Keys: 1-9, n, c, u, r"), "150px")
+        self._keys.observe(self._guarded(self._on_keys), "value")
+        slider = {
+            "min": min(-90, settings.threshold),
+            "max": max(-30, settings.threshold),
+            "step": 1,
+            "continuous_update": False,
+            "readout_format": ".0f",
+        }
+        self.detection = {
+            "threshold": sized(
+                w.FloatSlider(settings.threshold, description="Threshold (dB)", **slider), "340px"
+            )
+        }
+        for name, side in _SIZES:
+            text = f"{name.capitalize()} {('length', 'height')[side]} (m)"
+            self.detection[f"{name}{side}"] = sized(
+                w.FloatText(getattr(settings, name)[side], description=text), "215px"
+            )
+        for control in self.detection.values():
+            control.observe(self._guarded(self._on_tuned), "value")
+        return super()._make_controls()
+
+    def _on_typed(self, change: Any) -> None:
+        if change["new"].strip():
+            self._typed.value, label = "", parse_label(change["new"])
+            self.classes += [
+                name
+                for name in ([label] if isinstance(label, str) else label)
+                if name not in self.classes
+            ]
+            self._refresh("Added.") if self.selected is None else self.label(label)
+
+    def _on_keys(self, change: Any) -> None:
+        keys: dict[str, Any] = {
+            str(n): partial(self.label, name) for n, name in enumerate(self.classes, 1)
+        }
+        keys |= {"n": self.next_unlabelled, "c": self.least_certain, "u": self.undo, "r": self.redo}
+        if change["new"]:
+            self._keys.value = ""
+            keys.get(
+                change["new"][-1].lower(), lambda: self._refresh("The keys are 1-9, n, c, u and r.")
+            )()
+
+    def _on_tuned(self, _change: Any) -> None:
+        values = {name: control.value for name, control in self.detection.items()}
+        sizes = {name: (values[f"{name}0"], values[f"{name}1"]) for name, _ in _SIZES}
+        self._recipe = self._recipe.replace(schools={"threshold": values["threshold"], **sizes})
+        self._refresh("Schools were found again.", reload=True)
+
+    def _rows(self) -> list[Any]:
+        actions: dict[str, Any] = {
+            "Next unlabelled": self.next_unlabelled,
+            "Least certain": self.least_certain,
+            "No data": partial(self.label, None, region_type="no data"),
+            "Empty water": partial(self.label, None, region_type="empty water"),
+            "Delete": self.delete,
+            "Undo": self.undo,
+            "Redo": self.redo,
+        }
+        buttons = [button(text, self._guarded(action)) for text, action in actions.items()]
+        tuning = [w.Accordion([row(self.detection.values())], titles=["School detection"])] * (
+            self._given is None
+        )
+        return [
+            *tuning,
+            *super()._rows(),
+            row([self._typed, self._buttons]),
+            row([*buttons, self._advance, self._keys]),
+            self._said,
+        ]
+
+    def _layers(self, image: hv.DynamicMap) -> list[Any]:
+        def tint() -> hv.Image:
+            if self._drawing_is_spent:
+                self._drawing_is_spent = False
+                self._drawing.clear()
+            names = self._names()
+            outlines = np.asarray(self._regions["outline"][names.index], object)
+            return pictures.wash(self.frame.pixels, outlines, names.tolist(), self.classes)
+
+        def selection() -> hv.Curve:
+            shapes = [] if self.selected is None else [self.selected]
+            return elements.styled(
+                elements.outlines(shapes, from_milliseconds), color=elements.LINE, line_width=3
+            )
+
+        def tapped(x: Any, y: float) -> None:
+            if not self._drawing.is_pending:  # Else it is a corner of a polygon.
+                self._guarded(self.select_at)(x, y)
+
+        self._click = hv.streams.Tap(source=image, subscribers=[tapped])
+        return [
+            self._live(tint),
+            *super()._layers(image),
+            self._live(selection),
+            *self._drawing.layers(),
+        ]
+
+    def _beside_map(self) -> Any:
+        return pictures.response(self._levels)

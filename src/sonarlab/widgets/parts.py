@@ -1,0 +1,51 @@
+"""What the widgets share, so that they look and behave alike."""
+
+import contextlib
+import html
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+from IPython.display import display
+
+from ..model.errors import InputError
+
+
+def row(controls: Iterable[Any]) -> w.HBox:
+    """Lay controls side by side, wrapping if they must."""
+    return w.HBox(list(controls), layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def sized(control: Any, width: str = "auto") -> Any:
+    """Give a control room for its whole description."""
+    control.style.description_width = "initial"
+    control.layout = w.Layout(width=width, margin="2px 14px 2px 0")
+    return control
+
+
+def button(text: str, action: Callable[[], Any], colour: str | None = None) -> w.Button:
+    """Make a button as wide as its text."""
+    made = w.Button(description=text, layout={"width": "auto"})
+    if colour:
+        made.style.button_color, made.style.text_color = colour, "white"
+    made.on_click(lambda _: action())
+    return made
+
+
+@contextlib.contextmanager
+def working(status: w.HTML) -> Iterator[None]:
+    """Show that work is going on, and any error in its place: a callback's would go unseen."""
+    status.value = "Working…"
+    try:
+        yield
+    except Exception as error:
+        text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        status.value = f"<b style='color:#c62828'>{html.escape(text)}</b>"
+
+
+def show(*parts: Any) -> None:
+    """Display controls and plots as siblings: a plot inside an Output would hang a report."""
+    if not hv.extension._loaded:
+        hv.extension("bokeh", inline=True, logo=False)
+    display(*parts)

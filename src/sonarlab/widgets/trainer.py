@@ -1,0 +1,292 @@
+"""The training widget."""
+
+import hashlib
+import html
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .. import learn
+from ..labels import Labels, attach
+from ..learn.classifier import KINDS
+from ..learn.inputs import computed, is_labelled
+from ..model.errors import InputError
+from ..model.files import PathLike
+from ..plot import classes as pictures
+from ..plot.elements import MUTED, styled
+from ..recipe import Recipe
+from .echogram import Echogram
+from .labeler import Labeler
+from .parts import button, row, show, sized, working
+
+_NOT_FEATURES = {"certainty", "region_id", "site", "transect", "day", "year"}
+_HEADLINE = ("accuracy", "TSS", "AUC", "R_bio", "R_bin", "P_bin")
+
+
+class _Recoloured(Echogram):
+    """An echogram with objects tinted by class."""
+
+    tints: tuple[np.ndarray, list[str], list[str]] = (np.empty(0, object), [], [])
+
+    def _layers(self, image: hv.DynamicMap) -> list[Any]:
+        return [
+            self._live(lambda: pictures.wash(self.frame.pixels, *self.tints)),
+            *super()._layers(image),
+        ]
+
+
+class Trainer:
+    """Choose features and a model, and see at once how it scores and what it makes of the rest.
+
+    Scores always come from groups that are held out whole, since neighbours are alike. Only
+    a person's labels are used.
+
+    Parameters
+    ----------
+    table : Labeler, pandas.DataFrame or dask.dataframe.DataFrame
+        Any table of objects with numeric features. A `Labeler` brings its schools, labels,
+        survey and recipe.
+    label : str, default "label"
+        The column of classes; it is missing where there is none.
+    features : sequence of str, optional
+        Those to tick at first. By default the recipe's; for schools, the portable set; or all.
+    groups : str, optional
+        The column to hold out by. By default what `sl.learn.default_groups` chooses.
+    labels : Labels or path, optional
+        To take the classes from, each time it trains.
+    survey : xarray.Dataset, optional
+        To show the classes on, if the table has an `outline`.
+    recipe : Recipe or path, optional
+        The settings that found the objects.
+
+    Attributes
+    ----------
+    controls, features : dict of ipywidgets
+        The model and the scatter's axes; and a checkbox for each feature.
+    model : Classifier or None
+        Fitted on all the labels; None while there are too few.
+    scores : Scores or None
+    table : pandas.DataFrame
+        With each row's `predicted` class and `certainty`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> names = ["salmon", "herring"] * 7 + [None, None]
+    >>> trainer = Trainer(pd.DataFrame({"depth": [5, 40] * 8, "label": names}))
+    >>> trainer.scores["accuracy"], trainer.table["predicted"].iloc[-1]
+    (1.0, 'herring')
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        *,
+        label: str = "label",
+        features: Sequence[str] | None = None,
+        groups: str | None = None,
+        labels: Labels | PathLike | None = None,
+        survey: xr.Dataset | None = None,
+        recipe: Any = None,
+    ) -> None:
+        self._labeler = table if isinstance(table, Labeler) else None
+        if self._labeler:
+            survey, recipe, labels = table.survey, recipe or table.recipe, table.labels
+            table = table.table()
+        self._recipe, self._label, self._groups = Recipe.of(recipe), label, groups
+        self._status, self._redraw = w.HTML(), hv.streams.Counter()
+        self._labels = None if labels is None else Labels.of(labels)
+        self.table = computed(table)
+        is_schools = (
+            any(str(name).startswith("kurtosis_") for name in self.table)
+            and "start_time" in self.table
+        )
+        self.table = learn.school_features(self.table) if is_schools else self.table
+        offered = (
+            learn.feature_sets(self.table)["all descriptors"] if is_schools else self._numeric()
+        )
+        ticked = (
+            features
+            or self._recipe.classes.features
+            or (learn.feature_sets(self.table)["portable"] if is_schools else offered)
+        )
+        needed = [*ticked, *[groups] * (groups is not None), *[label] * (labels is None)]
+        if missing := [name for name in needed if name not in self.table]:
+            raise InputError(f"The table lacks {missing}. Its columns are {list(self.table)}.")
+        offered = list(dict.fromkeys([*offered, *ticked]))
+        self.features = {
+            name: w.Checkbox(
+                name in ticked, description=name, indent=False, layout={"width": "185px"}
+            )
+            for name in offered
+        }
+        self.controls = {
+            "kind": sized(
+                w.Dropdown(options=KINDS, value=self._recipe.classes.kind, description="Model")
+            ),
+            "x": sized(w.Dropdown(options=offered, value=ticked[0], description="Scatter")),
+            "y": sized(w.Dropdown(options=offered, value=ticked[-1], description="against")),
+        }
+        for control in [*self.features.values(), self.controls["kind"]]:
+            control.observe(lambda _: self.train(), "value")
+        for name in "xy":
+            self.controls[name].observe(lambda _: self._redraw.event(), "value")
+        self.viewer = None
+        if survey is not None and "outline" in self.table:
+            self.viewer = _Recoloured(survey, recipe=self._recipe.replace(view={"schools": False}))
+        self.train()
+
+    def _numeric(self) -> list[str]:
+        others = {self._label, self._groups, *_NOT_FEATURES}
+        return [name for name in self.table.select_dtypes(["number", "bool"]) if name not in others]
+
+    def _ticked(self) -> list[str]:
+        return [name for name, box in self.features.items() if box.value]
+
+    def train(self) -> None:
+        """Read the labels again, score the model, and classify every row."""
+        self.model: learn.Classifier | None = None
+        self.scores: learn.Scores | None = None
+        self.table = self.table.drop(columns=["predicted", "certainty"], errors="ignore")
+        with working(self._status):
+            if self._labeler:
+                self.table = self._labeler.table()
+                self._recipe = self._recipe.replace(
+                    schools=self._labeler.recipe.schools.model_dump()
+                )
+            elif self._labels:
+                self.table = attach(self.table, self._labels)
+            self._train()
+            self._status.value = self._summary()
+        if self.viewer is not None:
+            names = self._shown()
+            outlines = np.asarray(self.table["outline"][names.notna()], object)
+            self.viewer.tints = (outlines, names.dropna().tolist(), self._classes())
+            self.viewer._redraw.event()
+        self._redraw.event()
+
+    def _train(self) -> None:
+        if not self._ticked():
+            raise InputError("Tick at least one feature.")
+        table = self.table
+        X, y = table[self._ticked()], table[self._label]
+        # A model's own labels would only teach it to agree with itself.
+        y = y.mask(table["origin"] == "model") if "origin" in table else y
+        self._held = (
+            table[self._groups] if self._groups else learn.default_groups(table.assign(label=y))
+        )
+        if advice := learn.what_to_label(y, self._held):
+            raise InputError(advice)
+        model, known = learn.Classifier(self.controls["kind"].value), is_labelled(y)
+        folds = 5 if known.sum() < 600 else 3
+        with ThreadPoolExecutor(1) as beside:
+            fitting = beside.submit(learn.Classifier(model.kind).fit, X[known], y[known])
+            self.scores = learn.validate(
+                model, X, y, groups=self._held, folds=folds, importance=True
+            )
+        self.model = fitting.result()
+        self.table = learn.classify(self.model, table)
+
+    def _shown(self) -> pd.Series:
+        """Give each row a person's class, or else the model's."""
+        given = self.table[self._label].astype("str").where(is_labelled(self.table[self._label]))
+        return given.fillna(self.table["predicted"]) if "predicted" in self.table else given
+
+    def _classes(self) -> list[str]:
+        offered = self._labeler.classes if self._labeler else []
+        return list(dict.fromkeys([*offered, *sorted(self._shown().dropna().unique())]))
+
+    def _summary(self) -> str:
+        assert self.scores is not None
+        pooled, matrix = self.scores.pooled, self.scores.confusion
+        counts = self._shown().value_counts()
+        headline = " · ".join(
+            f"{name} <b>{pooled[name]:.2f}</b>" for name in _HEADLINE if np.isfinite(pooled[name])
+        )
+        cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
+        rows = [["", *(f"as {html.escape(str(name))}" for name in matrix), "recall", "in all"]]
+        for name, own in matrix.iterrows():
+            colour = pictures.colour_of(str(name), self._classes())
+            chip = f"<b style='color:{colour}'>■ {html.escape(str(name))}</b>"
+            rows.append(
+                [chip, *own, f"{pooled[f'recall {name}']:.2f}", f"{counts.get(str(name), 0):,}"]
+            )
+        table = "".join(f"<tr>{''.join(map(cell, each))}</tr>" for each in rows)
+        method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
+        return f"{headline} · {method}<table>{table}</table>"
+
+    @property
+    def recipe(self) -> Recipe:
+        """The settings on screen, for ``sonarlab run``.
+
+        With labels, the run trains this model on them. Otherwise the model is saved in
+        ``models/``, under a name of its own, and the recipe names that.
+        """
+        classes: dict[str, Any] = {
+            "kind": self.controls["kind"].value,
+            "features": self._ticked(),
+            "model": None,
+        }
+        if self._labels:
+            classes["labels"] = str(self._labels.path)
+        elif self.model is None:
+            raise InputError("There is no model yet; the widget says what to label.")
+        else:
+            digest = hashlib.sha256(self.model.training_table().to_csv().encode()).hexdigest()
+            path = Path(f"models/{self.model.kind}-{digest[:12]}.npz").absolute()
+            if not path.exists():
+                self.model.save(path, scores=self.scores)
+            classes["model"] = str(path)
+        return self._recipe.replace(classes=classes)
+
+    @property
+    def code(self) -> str:
+        """Python that trains and scores this model on a ``table``, to paste into a cell."""
+        groups = (
+            f"table[{self._groups!r}]"
+            if self._groups
+            else f"sl.learn.default_groups(table, {self._label!r})"
+        )
+        folds = 10 if self.scores is None else len(self.scores.splits)
+        return (
+            f"features, labels = table[{self._ticked()!r}], table[{self._label!r}]\n"
+            f"model = sl.learn.Classifier({self.controls['kind'].value!r}).fit(features, labels)\n"
+            f"scores = sl.learn.validate(model, features, labels, groups={groups}, folds={folds})"
+        )
+
+    def _importances(self, counter: int) -> hv.Bars:
+        falls = self.scores and self.scores.importance
+        return pictures.importances(pd.Series(0.0, self._ticked()) if falls is None else falls)
+
+    def _scatter(self, counter: int) -> hv.Points:
+        classes = self._classes()
+        colours = (
+            self._shown()
+            .map({name: pictures.colour_of(name, classes) for name in classes})
+            .fillna(MUTED)
+        )
+        axes = (self.controls[name].value for name in "xy")
+        return pictures.scatter(self.table, *axes, colours, is_labelled(self.table[self._label]))  # type: ignore[call-arg]
+
+    def _plots(self) -> list[Any]:
+        both = hv.Layout(
+            [
+                hv.DynamicMap(draw, streams=[self._redraw])
+                for draw in (self._importances, self._scatter)
+            ]
+        )
+        return [
+            styled(both, shared_axes=False, toolbar=None),
+            *([self.viewer._echogram()] if self.viewer else []),
+        ]
+
+    def _ipython_display_(self) -> None:
+        top = row([*self.controls.values(), button("Train on the latest labels", self.train)])
+        show(w.VBox([top, row(self.features.values()), self._status]), *self._plots())
