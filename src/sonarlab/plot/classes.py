@@ -63,7 +63,14 @@ def response(levels: Mapping[float, float]) -> hv.Overlay:
 
 
 def importances(falls: pd.Series) -> hv.Bars:
-    """Draw how much each of the ten most important features matters."""
+    """Draw how much each of the ten most important features matters, from `Scores.importance`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> len(importances(pd.Series({"depth": 0.3, "area": 0.1})))
+    2
+    """
     top = falls.nlargest(10)[::-1]
     fall = hv.Dimension("fall", label="Recall lost when shuffled")
     bars = hv.Bars(

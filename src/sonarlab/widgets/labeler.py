@@ -197,7 +197,7 @@ class Labeler(Echogram):
 
     def next_unlabelled(self) -> None:
         """Go to the next school that no person has labelled, after the selection."""
-        self._step = self.next_unlabelled
+        self._step, self._regions = self.next_unlabelled, self.labels.regions()
         after = -np.inf if self.selected is None else self.selected.bounds[0]
         for since in (after, -np.inf):
             for table in self._catalogue.parts(since):
@@ -212,7 +212,7 @@ class Labeler(Echogram):
 
     def least_certain(self) -> None:
         """Go to the school that a forest, trained on the labels so far, is least sure of."""
-        self._step = self.least_certain
+        self._step, self._regions = self.least_certain, self.labels.regions()
         table = attach(self._catalogue.at_hand(self._regions["outline"]), self.labels)
         if advice := learn.what_to_label(table["label"]):
             raise InputError(advice)

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from support import browser
+
+import sonarlab as sl
+from sonarlab.model import InputError
+from sonarlab.widgets.labeler import parse_label
+
+RECIPE = sl.Recipe(
+    seabed={"depths_from_surface": True, "offset": 1.0},
+    multifrequency_mask={"enabled": True},
+    schools={"candidate": (5, 1), "school": (14.8, 1)},
+)
+
+
+@pytest.fixture(scope="module")
+def mooring():
+    return sl.simulate.mooring(days=6, pings=700, seed=2)
+
+
+@pytest.fixture
+def labeler(mooring, tmp_path):
+    labeler = sl.widgets.Labeler(mooring.survey, tmp_path / "labels.db", recipe=RECIPE)
+    table = labeler.table()[::2]
+    labeler.labels.add_table(table[["outline"]].assign(label=mooring.species_of(table)))
+    return labeler
+
+
+def test_a_run_classifies_as_the_trainer_did_and_the_classes_add_up(mooring, labeler, tmp_path):
+    trainer = sl.widgets.Trainer(labeler)
+    out = sl.workflow.run(mooring.survey, tmp_path / "out", recipe=trainer.recipe)
+    schools, truth = pd.read_csv(out / "schools.csv"), mooring.species_of(trainer.table)
+    assert schools["predicted"].tolist() == trainer.table["predicted"].tolist()
+    assert (schools["class"] == np.asarray(truth))[1::2].mean() > 0.7
+
+    classes, cells = (pd.read_csv(out / name) for name in ("classes.csv", "cells.csv"))
+    totals = [each.groupby(["Frequency", "Interval"])["NASC"].sum() for each in (classes, cells)]
+    assert np.allclose(*totals, rtol=1e-4)
+
+    (back := sl.labels.Labels(tmp_path / "back.db")).import_regions(out / "schools.evr")
+    assert (back.regions()["origin"] == "person").sum() == len(labeler.labels.regions())
+
+    again = sl.workflow.run(
+        mooring.survey, tmp_path / "again", recipe=out / "recipe.toml", report=False
+    )
+    assert (again / "classes.csv").read_text() == (out / "classes.csv").read_text()
+    with browser.page() as (tab, _):
+        tab.goto((out / "report.html").as_uri())
+        assert all(word in tab.inner_text("body") for word in ("herring", "unclassified", "TSS"))
+
+
+def test_bad_data_and_a_redrawn_seabed_reach_the_run(transects, tmp_path):
+    survey = sl.open_survey(transects)
+    labeler = sl.widgets.Labeler(survey, tmp_path / "labels.db")
+    before = labeler.table()
+    labeler.select(before["outline"].iloc[-1].envelope)
+    labeler.label(None, region_type="empty water")
+    labeler.redraw_seabed(xr.DataArray([9.0, 9.0], {"ping_time": survey.ping_time[[0, 449]]}))
+    analysis = labeler.recipe.apply(survey)
+    later = before["start_time"] > survey.ping_time.values[449]
+    assert len(analysis.schools) == len(labeler.table()) == later.sum() - 1
+    assert (analysis.seabed.seabed_depth[:450] == 9).all()
+
+
+def test_stepping_visits_each_unlabelled_school_and_the_least_certain_first(labeler):
+    table = labeler.table()
+    features = table[sl.learn.feature_sets(table)["portable"]]
+    model = sl.learn.Classifier().fit(features, table["label"])
+    rest = sl.learn.classify(model, table[table["label"].isna()])
+    labeler.least_certain()
+    assert labeler.selected.equals(rest["outline"].iloc[rest["certainty"].argmin()])
+    for _ in range(len(rest)):
+        labeler.next_unlabelled()
+        labeler.label("salmon")
+    assert labeler.table()["label"].notna().all()
+
+
+def test_detection_is_tuned_live(labeler):
+    before = len(labeler.table())
+    labeler.detection["school1"].value = 8
+    assert labeler.recipe.schools.school == (14.8, 8)
+    assert 0 < len(labeler.table()) < before
+
+
+def test_the_trainer_takes_any_table_and_ignores_a_models_labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"speed": np.tile([1.0, 3.0], 30), "label": ["drift", "<b>fish"] * 30})
+    table["origin"] = ["person"] * 20 + ["model"] * 40
+    table.loc[20:, "label"] = ["<b>fish", "drift"] * 20
+    trainer = sl.widgets.Trainer(table)
+    assert (trainer.scores["accuracy"], trainer.scores.confusion.values.sum()) == (1, 20)
+    assert "<b>fish" not in trainer._status.value
+    assert sl.learn.Classifier.load(trainer.recipe.classes.model).predict(table)[-1] == "<b>fish"
+    trainer.features["speed"].value = False
+    assert trainer.model is None
+
+
+def test_a_run_with_too_few_labels_says_what_to_label(labeler, mooring, tmp_path):
+    regions = labeler.labels.regions()
+    labeler.labels.delete(regions.index[regions["label"] == "herring"])
+    with pytest.raises(InputError, match="Only salmon is labelled"):
+        sl.workflow.run(mooring.survey, tmp_path / "out", recipe=sl.widgets.Trainer(labeler).recipe)
+
+
+@pytest.mark.parametrize("text", ["cod 0.7, ling 0.3", "cod: 70%; ling=30 %", " cod .7,ling .3 "])
+def test_fractions_as_people_type_them(text):
+    assert parse_label(text) == {"cod": 0.7, "ling": 0.3}
