@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 from support.grids import nothing_computes
 
@@ -128,3 +129,9 @@ def test_an_old_sites_model_lends_its_labels_to_a_new_site(iris):
     pooled = sl.learn.pool({"old": old, "new": new})
     assert pooled["site"].value_counts().to_dict() == {"old": 75, "new": 10}
     assert list(pooled) == [*iris[0], "label", "site"]
+
+
+def test_a_pipeline_classifies_a_lazy_table(iris):
+    model = make_pipeline(CorrelationFilter(2), Classifier("knn")).fit(*iris)
+    lazy = dd.from_pandas(iris[0].assign(other="text"), npartitions=2)
+    assert (sl.learn.classify(model, lazy)["predicted"].compute() == iris[1]).mean() > 0.95

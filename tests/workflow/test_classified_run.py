@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import xarray as xr
 from support import browser
 
@@ -104,6 +105,53 @@ def test_a_run_with_too_few_labels_says_what_to_label(labeler, mooring, tmp_path
         sl.workflow.run(mooring.survey, tmp_path / "out", recipe=sl.widgets.Trainer(labeler).recipe)
 
 
-@pytest.mark.parametrize("text", ["cod 0.7, ling 0.3", "cod: 70%; ling=30 %", " cod .7,ling .3 "])
+@pytest.mark.parametrize(
+    "text", ["cod 0.7, ling 0.3", "Cod: 70%; ling=30 %", " cod .7 ling .3 ", "COD 70, ling 30"]
+)
 def test_fractions_as_people_type_them(text):
-    assert parse_label(text) == {"cod": 0.7, "ling": 0.3}
+    assert parse_label(text, ["cod"]) == {"cod": 0.7, "ling": 0.3}
+
+
+def test_applying_a_recipe_gives_what_running_it_does(mooring, labeler, tmp_path):
+    labeler.select(labeler.table()["outline"].iloc[0])
+    labeler.label({"herring": 0.55, "salmon": 0.45})
+    recipe = sl.widgets.Trainer(labeler).recipe
+    out = sl.workflow.run(mooring.survey, tmp_path / "out", recipe=recipe, report=False)
+    written = xr.load_dataset(out / "cells.nc")["NASC_by_class"].sum("layer")
+    assert np.allclose(recipe.apply(mooring.survey).classes.sum("layer"), written, rtol=1e-4)
+
+    back = sl.labels.Labels(tmp_path / "back.db")
+    with pytest.raises(InputError, match="A model made"):
+        back.add_table(sl.io.read_regions(out / "schools.evr"))
+    assert (
+        back.import_regions(out / "schools.evr") != back.import_regions(out / "schools.evr") == []
+    )
+    assert back.regions()["fractions"].dropna().tolist() == [{"herring": 0.55, "salmon": 0.45}]
+    again = sl.widgets.Trainer(pd.read_csv(out / "schools.csv"), label="class")
+    assert again.scores.confusion.values.sum() == len(labeler.labels.regions())
+    with pytest.raises(InputError, match="a run's record"):
+        sl.widgets.Labeler(mooring.survey, recipe=out / "recipe.toml")
+
+
+def test_a_drawn_layer_counts_without_a_school_and_a_model_cannot_blank_it(tmp_path):
+    survey, labels = sl.simulate.survey(pings=100), sl.labels.Labels(tmp_path / "labels.db")
+    labels.add(everything := shapely.box(0, 0, 2e12, 500), "krill")
+    sl.labels.Labels(labels.path, model="net").add(everything, region_type="empty water")
+    recipe = sl.Recipe(schools={"threshold": -10}, classes={"labels": str(labels.path)})
+    total = sl.Recipe().apply(survey).cells.NASC.sum().item()
+    krill = recipe.apply(survey).classes.sel(label="krill").sum().item()
+    assert krill == pytest.approx(total, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1, None, 1], [True, False, None, False], ["cod", "Ling", "", "ling "]]
+)
+def test_a_table_as_people_save_it(labels, tmp_path):
+    speed = np.tile([1.0, 3.0, 3.0, 3.0], 15)
+    table = pd.DataFrame({"speed": speed, "Transect": np.arange(60) // 20, "label": labels * 15})
+    table.to_csv(tmp_path / "saved.csv")
+    trainer = sl.widgets.Trainer(table := pd.read_csv(tmp_path / "saved.csv"))
+    assert list(trainer.features) == ["speed"]
+    assert sorted(trainer._shown().value_counts()) == [15, 45]
+    exec(trainer.code, scope := {"sl": sl, "table": table})
+    assert scope["scores"].method == "each of 3 groups held out in turn, on 45 labels"

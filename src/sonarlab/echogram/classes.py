@@ -1,7 +1,7 @@
 """Sharing NASC among the classes of regions."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import dask.dataframe as dd
@@ -22,12 +22,11 @@ UNCLASSIFIED = "unclassified"
 
 
 def _shares(table: pd.DataFrame, column: str, name: str) -> np.ndarray:
-    """Give the share of each region's backscatter that belongs to a class."""
+    """Give 1 more than the share of each region that is of a class, as 0 is outside them all."""
     whole = (table[column].astype("str") == name).to_numpy(float)
     mixtures = zip(table.get("fractions", whole), whole, strict=True)
-    return np.array(
-        [each.get(name, 0) if isinstance(each, dict) else own for each, own in mixtures]
-    )
+    shares = [each.get(name, 0) if isinstance(each, dict) else own for each, own in mixtures]
+    return 1 + np.array(shares)
 
 
 @kernel
@@ -35,8 +34,12 @@ def _scaled(sv: np.ndarray, share: np.ndarray) -> np.ndarray:
     out = np.empty(sv.shape, np.float32)
     source, shares, target = sv.reshape(-1), share.reshape(-1), out.reshape(-1)
     for i in range(source.size):
-        target[i] = source[i] + decibel(shares[i])
+        target[i] = source[i] + decibel(max(shares[i] - np.float32(1), np.float32(0)))
     return out
+
+
+def _share_of(sv: np.ndarray, *layers: np.ndarray) -> np.ndarray:
+    return _scaled(sv, reduce(lambda under, over: np.where(over > 0, over, under), layers))
 
 
 def _with_rest(total: np.ndarray, *parts: np.ndarray) -> np.ndarray:
@@ -54,7 +57,7 @@ def _classes(regions: Table, column: str) -> list[str]:
 
 def nasc_by_class(
     survey: xr.Dataset,
-    regions: Table,
+    regions: Table | list[Table],
     *,
     column: str = "label",
     classes: Sequence[Any] | None = None,
@@ -66,7 +69,7 @@ def nasc_by_class(
     ----------
     survey : xarray.Dataset
         An echogram, cleaned and limited.
-    regions : pandas.DataFrame or dask.dataframe.DataFrame
+    regions : pandas.DataFrame, dask.dataframe.DataFrame, or a list of them
         Schools or drawn regions. Where they overlap, the later row counts. A row with a dict
         of `fractions` is shared by them.
     column : str, default "label"
@@ -90,19 +93,21 @@ def nasc_by_class(
     ['cod', 'sprat', 'unclassified']
     """
     survey = check(survey)
-    if column not in getattr(regions, "columns", ()):
+    tables = regions if isinstance(regions, list) else [regions]
+    if any(column not in getattr(table, "columns", ()) for table in tables):
         raise InputError(f"regions must be a table with an outline and a {column!r} column.")
-    names = [str(name) for name in (_classes(regions, column) if classes is None else classes)]
-    names = [name for name in dict.fromkeys(names) if name != UNCLASSIFIED]
-    if isinstance(regions, dd.DataFrame) and not survey["Sv"].chunks:
+    if classes is None:
+        classes = sorted({name for table in tables for name in _classes(table, column)})
+    names = [name for name in dict.fromkeys(map(str, classes)) if name != UNCLASSIFIED]
+    if any(isinstance(table, dd.DataFrame) for table in tables) and not survey["Sv"].chunks:
         survey = survey.assign(Sv=survey["Sv"].chunk(channel=1, ping_time=ping_chunks(survey)))
     total, parts = integrate(survey, **cells)["NASC"], []
     for name in names:
-        share = painted(survey, regions, partial(_shares, column=column, name=name), np.float32)
-        inputs = [*pings_of(survey, "Sv"), Pings(share, dtype=np.float32)]
-        sv = map_pings(
-            _scaled, survey, *inputs, name="share", trailing={"range": survey.sizes["range"]}
-        )
+        shares = partial(_shares, column=column, name=name)
+        layers = [painted(survey, table, shares, np.float32) for table in tables]
+        inputs = [*pings_of(survey, "Sv"), *(Pings(each, dtype=np.float32) for each in layers)]
+        shape = {"range": survey.sizes["range"]}
+        sv = map_pings(_share_of, survey, *inputs, name="share", trailing=shape)
         parts.append(integrate(survey.assign(Sv=sv), **cells)["NASC"].data)
     arrays = [total.data, *parts]
     if total.chunks is None:

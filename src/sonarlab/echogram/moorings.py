@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -12,7 +11,7 @@ from ..model.echogram import check, on_pings, pings_of, with_step
 from ..model.errors import InputError
 from ..model.graph import maker_of
 from ..model.sun import SUNRISE, sun_altitude
-from ..model.tables import Table
+from ..model.tables import Table, map_tables
 
 _WAVES, _REACH = 10, 500  # Pings on each side that waves are averaged over, and gaps filled from.
 
@@ -54,12 +53,7 @@ def in_daylight(
     >>> len(in_daylight(schools)), len(in_daylight(schools, position=(50.0, -125.0)))
     (4, 0)
     """
-    keep = partial(_by_day, position=position, altitude=altitude)
-    return (
-        table.map_partitions(keep, meta=table._meta)
-        if isinstance(table, dd.DataFrame)
-        else keep(table)
-    )
+    return map_tables(partial(_by_day, position=position, altitude=altitude), table)
 
 
 def _depth(surface: np.ndarray, depth: np.ndarray, slope: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import shapely
@@ -11,7 +10,7 @@ import xarray as xr
 from ..model.chunks import Pings, map_pings
 from ..model.echogram import on_pings
 from ..model.files import PathLike
-from ..model.tables import Table
+from ..model.tables import Table, map_tables
 from .store import Labels
 
 _COVERED = 0.5
@@ -71,12 +70,7 @@ def attach(table: Table, labels: Labels | PathLike) -> Table:
     """
     regions = Labels.of(labels).regions()
     regions = regions[(regions["region_type"] == "analysis") & regions["label"].notna()]
-    join = partial(_attached, regions=regions)
-    return (
-        table.map_partitions(join, meta=join(table._meta))
-        if isinstance(table, dd.DataFrame)
-        else join(table)
-    )
+    return map_tables(partial(_attached, regions=regions), table)
 
 
 def _spliced(depth: np.ndarray, time: np.ndarray, edits: list[xr.DataArray]) -> np.ndarray:

@@ -28,7 +28,7 @@ _PROVENANCE = ("author", "origin", "edited")
 _ECHOVIEW = ("region_id", "name", "creation_type", "notes", "settings")
 _COLUMNS = ("label", "fractions", "region_type", *_PROVENANCE, *_ECHOVIEW)
 _NO_CLASS = ("", "unclassified", "unclassified regions")
-BY_MODEL, _FRACTIONS = "Model-labelled by ", "Fractions: "
+_BY_MODEL, _FRACTIONS = "Model-labelled by ", "Fractions: "
 """Lines of notes that carry through an EVR file what it has no field for."""
 
 
@@ -79,6 +79,19 @@ def _existing(objects: Objects, name: str) -> dict[str, Any]:
     return {key: value for key, value in objects[name].items() if key not in _PROVENANCE}
 
 
+def with_notes(regions: pd.DataFrame) -> pd.DataFrame:
+    """Add to the notes of regions their fractions, and the `author` of those that a model made."""
+    notes = []
+    for row in regions.to_dict("records"):
+        lines = [row["notes"]] if isinstance(row.get("notes"), str) and row["notes"] else []
+        if row.get("origin") == "model":
+            lines.append(_BY_MODEL + " ".join(row["author"].split()))
+        if isinstance(row.get("fractions"), dict):
+            lines.append(_FRACTIONS + json.dumps(row["fractions"]))
+        notes.append("\n".join(lines))
+    return regions.assign(notes=notes)
+
+
 class Labels:
     """Regions, their classes, and edited lines, in a file that keeps every edit.
 
@@ -116,8 +129,12 @@ class Labels:
 
     @classmethod
     def of(cls, labels: "Labels | PathLike") -> "Labels | Self":
-        """Take labels, or the path of their file."""
-        return labels if isinstance(labels, Labels) else cls(labels)
+        """Take labels, or the path of a file of them that exists."""
+        if isinstance(labels, Labels):
+            return labels
+        if not Path(labels).expanduser().is_file():
+            raise FileNotFoundError(f"The labels {labels} do not exist. Check the path.")
+        return cls(labels)
 
     def __repr__(self) -> str:
         return f"Labels({str(self.path)!r})"
@@ -141,11 +158,29 @@ class Labels:
         return self._journal.edit(action, lambda _: {uuid.uuid4().hex: content})[0]
 
     def add_table(self, regions: pd.DataFrame) -> list[str]:
-        """Add a table's regions as one edit: `outline`, and any other columns of `regions`."""
-        if self._journal.origin == "person" and "model" in list(regions.get("origin", [])):
-            raise InputError("A model made some of these labels. Add them as Labels(..., model=).")
-        contents = {uuid.uuid4().hex: _region(row) for row in regions.to_dict("records")}
-        return self._journal.edit(f"add {len(contents)} regions", lambda _: contents)
+        """Add a table's regions as one edit: `outline`, and any other columns of `regions`.
+
+        A region that is here already, just as it is, is not added again.
+        """
+        by_model = "model" in list(regions.get("origin", [])) or any(
+            _BY_MODEL in str(note) for note in regions.get("notes", [])
+        )
+        if by_model and self._journal.origin == "person":
+            raise InputError(
+                "A model made some of these labels. Use import_regions, or Labels(..., model=)."
+            )
+        contents = [_region(row) for row in regions.to_dict("records")]
+
+        def new(objects: Objects) -> dict[str, Any]:
+            here = {
+                json.dumps(_existing(objects, name), sort_keys=True)
+                for name, each in objects.items()
+                if each["origin"] == self._journal.origin
+            }
+            fresh = (each for each in contents if json.dumps(each, sort_keys=True) not in here)
+            return {uuid.uuid4().hex: each for each in fresh}
+
+        return self._journal.edit(f"add {len(contents)} regions", new)
 
     def relabel(self, region: str, label: Label, *, region_type: str = "analysis") -> None:
         """Change a region's class or fractions, and its type."""
@@ -205,7 +240,8 @@ class Labels:
         return table.assign(**shapes).astype({"label": "str", "fractions": object})
 
     def line_edits(self, name: str = "seabed") -> list[xr.DataArray]:
-        """List the redrawn stretches of a line, the oldest first."""
+        """List the redrawn stretches of a line, the oldest first, but a person's last."""
+        edits = [each for each in self._journal.current().values() if each.get("line") == name]
         return [
             xr.DataArray(
                 np.array(each["depth"], float),
@@ -219,8 +255,7 @@ class Labels:
                 "depth",
                 {"units": "m"},
             )
-            for each in self._journal.current().values()
-            if each.get("line") == name
+            for each in sorted(edits, key=lambda each: each["origin"] == "person")
         ]
 
     def import_regions(self, path: PathLike) -> list[str]:
@@ -229,8 +264,8 @@ class Labels:
         for row in read_regions(path).to_dict("records"):
             model, notes = None, []
             for line in row["notes"].split("\n"):
-                if line.startswith(BY_MODEL):
-                    model = line.removeprefix(BY_MODEL)
+                if line.startswith(_BY_MODEL):
+                    model = line.removeprefix(_BY_MODEL)
                 elif line.startswith(_FRACTIONS + "{"):
                     fractions = json.loads(line.removeprefix(_FRACTIONS))
                     # Unless the class has since been changed in Echoview.
@@ -251,15 +286,7 @@ class Labels:
 
     def export_regions(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write an ``.evr`` file. Fractions, and a model's authorship, go in the notes."""
-        regions, notes = self.regions(), []
-        for row in regions.to_dict("records"):
-            lines = [row["notes"]] if isinstance(row["notes"], str) and row["notes"] else []
-            lines += [BY_MODEL + " ".join(row["author"].split())] * (row["origin"] == "model")
-            lines += [_FRACTIONS + json.dumps(row["fractions"])] * isinstance(
-                row["fractions"], dict
-            )
-            notes.append("\n".join(lines))
-        write_regions(regions.assign(notes=notes), path, overwrite=overwrite)
+        write_regions(with_notes(self.regions()), path, overwrite=overwrite)
 
     def copy_to(self, path: PathLike) -> None:
         """Copy the file as it stands, with its history."""

@@ -2,7 +2,7 @@
 
 from .classifier import Classifier
 from .features import feature_sets, pool, school_features
-from .labelling import classify, default_groups, what_to_label
+from .labelling import classify, default_groups, persons_labels, what_to_label
 from .scores import Scores
 from .selection import CollinearityFilter, CorrelationFilter, HillClimb
 from .validation import learning_curve, validate
@@ -17,6 +17,7 @@ __all__ = [
     "default_groups",
     "feature_sets",
     "learning_curve",
+    "persons_labels",
     "pool",
     "school_features",
     "validate",

@@ -123,7 +123,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return CalibratedClassifierCV(OneVsRestClassifier(SVC(C=self.cost)), **folds)
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn from features `X` and labels `y`. Rows whose text label is missing are left out."""
+        """Learn from features `X` and labels `y`. Rows whose label is missing are left out."""
         if self.kind not in KINDS or self.balance not in _BALANCES or self.trees > _MOST_TREES:
             raise InputError(
                 f"kind must be one of {KINDS}, balance one of {_BALANCES}, "

@@ -11,6 +11,7 @@ from ..model.errors import InputError
 from ..model.tables import Table
 from .classifier import Classifier
 from .inputs import computed
+from .labelling import persons_labels
 
 
 def _channels(schools: Table) -> list[str]:
@@ -43,7 +44,8 @@ def school_features(schools: Table) -> Table:
     >>> schools[feature_sets(schools)["all descriptors"]].shape
     (4, 23)
     """
-    labels, time = _channels(schools), schools["start_time"].dt
+    labels, start = _channels(schools), schools["start_time"]
+    time = (pd.to_datetime(start, format="ISO8601") if isinstance(start, pd.Series) else start).dt
     differences = {
         f"dSv_{a}_{b}": schools[f"Sv_{a}"] - schools[f"Sv_{b}"]
         for a, b in itertools.combinations(labels, 2)
@@ -151,5 +153,7 @@ def pool(sites: Mapping[str, Any]) -> pd.DataFrame:
     if lacking := [name for name, table in tables.items() if "label" not in table]:
         raise InputError(f"The tables of {lacking} have no label column. Use sl.labels.attach.")
     return pd.concat(
-        [table.assign(site=name) for name, table in tables.items()], join="inner", ignore_index=True
+        [table.assign(label=persons_labels(table), site=name) for name, table in tables.items()],
+        join="inner",
+        ignore_index=True,
     )

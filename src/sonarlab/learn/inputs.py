@@ -22,20 +22,32 @@ def is_labelled(labels: Any) -> np.ndarray:
     return (series.notna() & (series.astype(str).str.strip() != "")).to_numpy()
 
 
+def tidy_labels(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the labelled rows, and give their labels, each class in its commonest spelling."""
+    known = is_labelled(labels)
+    values = pd.Series(np.asarray(labels, object).ravel()[known]).infer_objects()
+    if values.dtype.kind in "iufb":
+        is_whole = values.dtype.kind == "f" and (values % 1 == 0).all()
+        return known, values.to_numpy(int if is_whole else None)
+    text = values.astype(str).str.strip()
+    spelt = text.groupby(text.str.casefold()).transform(lambda each: each.mode().iloc[0])
+    return known, spelt.to_numpy(object)
+
+
 def training_data(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Validate features and labels, leaving out the rows whose text label is missing."""
+    """Validate features and labels, leaving out the rows whose label is missing."""
     X, y = computed(X), computed(y)
     if isinstance(X, pd.DataFrame) and (text := list(X.select_dtypes(exclude=["number", "bool"]))):
         raise InputError(f"Features must be numbers, and {text} are not. Leave them out.")
-    if y is not None and np.asarray(y).dtype.kind in "OUT" and len(X) == len(y):
-        known = is_labelled(y)
+    given = np.asarray(y)
+    if given.ndim == 1 and given.size and given.dtype.kind in "OUTf":
+        known, names = tidy_labels(given)
         if not known.any():
-            raise InputError("No row has a label. Label a few objects of each of two classes.")
-        if not known.all():
-            X, y = (
-                (X if isinstance(X, pd.DataFrame) else np.asarray(X))[known],
-                np.asarray(y)[known],
-            )
+            raise InputError("No row has a label: y contains NaN alone. Label two classes.")
+        if known.all():
+            y = names
+        elif len(X) == known.size:
+            X, y = (X if isinstance(X, pd.DataFrame) else np.asarray(X))[known], names
     X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_all_finite=False)
     check_classification_targets(y)
     if np.unique(y).size < 2:

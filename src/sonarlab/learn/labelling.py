@@ -3,13 +3,14 @@
 from functools import partial
 from typing import Any
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
-from ..model.tables import Table
-from .inputs import is_labelled
+from ..model.tables import Table, map_tables
+from .inputs import is_labelled, tidy_labels
 
+GROUPS = ("site", "transect", "day", "year")
 _FEWEST, _STRETCHES = 3, 5
 
 
@@ -23,8 +24,8 @@ def what_to_label(labels: Any, groups: Any = None) -> str | None:
     >>> what_to_label(["herring"] * 5 + ["sprat", None])
     'Too few labels: label 2 more of sprat.'
     """
-    known = is_labelled(labels)
-    table = pd.DataFrame({"label": np.asarray(labels, object)[known]})
+    known, names = tidy_labels(labels)
+    table = pd.DataFrame({"label": names})
     counts = table["label"].value_counts()
     if counts.size < 2:
         have = f"Only {counts.index[0]} is labelled" if counts.size else "Nothing is labelled yet"
@@ -40,9 +41,21 @@ def what_to_label(labels: Any, groups: Any = None) -> str | None:
             .nunique(dropna=False)
         )
         if (spread > 1).sum() < 2:
-            names = " and ".join(map(str, spread.index[spread < 2]))
-            return f"All labels of {names} are in one group: label some on another day or stretch."
+            lone = " and ".join(map(str, spread.index[spread < 2]))
+            return f"All labels of {lone} are in one group: label some on another day or stretch."
     return None
+
+
+def persons_labels(table: pd.DataFrame, label: str = "label") -> pd.Series:
+    """Give a table's labels, less those whose `origin` is "model", which must not teach or score.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> persons_labels(pd.DataFrame({"label": ["a", "b"], "origin": ["person", "model"]})).tolist()
+    ['a', nan]
+    """
+    return table[label].mask(table["origin"] == "model") if "origin" in table else table[label]
 
 
 def default_groups(table: pd.DataFrame, label: str = "label") -> pd.Series:
@@ -68,8 +81,8 @@ def default_groups(table: pd.DataFrame, label: str = "label") -> pd.Series:
     >>> default_groups(pd.DataFrame({"label": list("ababababab")})).tolist()
     [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
     """
-    known = is_labelled(table[label])
-    options = [table[name] for name in ("site", "transect", "day", "year") if name in table]
+    known = is_labelled(persons_labels(table, label))
+    options = [table[own] for name in GROUPS for own in table if str(own).lower() == name]
     order = np.arange(len(table))
     if "start_time" in table:
         time = pd.to_datetime(table["start_time"])
@@ -83,7 +96,13 @@ def default_groups(table: pd.DataFrame, label: str = "label") -> pd.Series:
 
 
 def _classified(table: pd.DataFrame, model: Any) -> pd.DataFrame:
-    probabilities = model.predict_proba(table)
+    # A pipeline takes only its own columns; a Classifier says which are missing.
+    own = (
+        table[[name for name in model.feature_names_in_ if name in table]]
+        if isinstance(model, Pipeline)
+        else table
+    )
+    probabilities = model.predict_proba(own) if len(own) else np.empty((0, model.classes_.size))
     predicted = pd.array(model.classes_[probabilities.argmax(axis=1)].astype(str), "str")
     return table.assign(predicted=predicted, certainty=probabilities.max(axis=1))
 
@@ -93,7 +112,7 @@ def classify(model: Any, table: Table) -> Table:
 
     Parameters
     ----------
-    model : Classifier
+    model : Classifier or Pipeline
         Fitted on a DataFrame.
     table : pandas.DataFrame or dask.dataframe.DataFrame
         With the model's features.
@@ -112,9 +131,4 @@ def classify(model: Any, table: Table) -> Table:
     >>> classify(model, table)["predicted"].tolist()
     ['salmon', 'salmon', 'herring', 'herring']
     """
-    add = partial(_classified, model=model)
-    return (
-        table.map_partitions(add, meta=add(table._meta))
-        if isinstance(table, dd.DataFrame)
-        else add(table)
-    )
+    return map_tables(partial(_classified, model=model), table)

@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from ..model.errors import InputError
 from .classifier import Classifier, undersampled
-from .inputs import computed, is_labelled
+from .inputs import computed, tidy_labels
 from .labelling import what_to_label
 from .scores import Scores, biological, confusion, mean_recall, metrics
 
@@ -55,13 +55,10 @@ def plan(
     X, y, groups = computed(X), np.asarray(computed(y)), computed(groups)
     if len(X) != len(y) or (groups is not None and len(groups) != len(y)):
         raise InputError("The features, the labels and the groups must have a row for each object.")
-    known = is_labelled(y)
-    X, y = (X if isinstance(X, pd.DataFrame) else np.asarray(X))[known], np.array(y[known].tolist())
-    groups = (
-        None
-        if groups is None
-        else pd.factorize(np.asarray(groups)[known], use_na_sentinel=False)[0]
-    )
+    known, y = tidy_labels(y)
+    X = (X if isinstance(X, pd.DataFrame) else np.asarray(X))[known]
+    if groups is not None:
+        groups = pd.factorize(np.asarray(groups)[known], use_na_sentinel=False)[0]
     if advice := what_to_label(y, groups):
         raise InputError(advice)
     classes, codes = np.unique(y, return_inverse=True)

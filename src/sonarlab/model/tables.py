@@ -1,7 +1,7 @@
 """Lazy tables that live in the same task graph as the echogram that they came from."""
 
 import functools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import dask.array as da
@@ -153,3 +153,10 @@ def partition_spans(table: dd.DataFrame) -> np.ndarray:
         times = bounds.view(np.int64)
         spans[1:, 0], spans[:-2, 1] = times[1:-1], times[2:-1]
     return spans
+
+
+def map_tables(function: Callable[[pd.DataFrame], Any], table: Table) -> Any:
+    """Apply a function to a table, or lazily to each of its partitions."""
+    if isinstance(table, dd.DataFrame):
+        return table.map_partitions(function, meta=function(table._meta))
+    return function(table)

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
 from ..plot.pictures import time_extent
-from ..recipe import Recipe
+from ..recipe import FILES, Recipe
 from .catalogue import Catalogue
 from .drawing import Drawing
 from .echogram import Echogram
@@ -43,17 +43,21 @@ _SHOWN = {
 _SIZES = [(name, side) for name in ("candidate", "link", "school") for side in (0, 1)]
 
 
-def parse_label(text: str) -> str | dict[str, float]:
-    """Read ``herring``, or a mixture such as ``herring 0.7, sprat 0.3`` or ``herring 70%; ...``."""
-    parts = [
-        re.fullmatch(r"(.+?)[\s:=]+(\d*\.?\d+)\s*(%?)", part.strip())
-        for part in re.split("[,;]", text)
-    ]
-    if len(parts) == 1:
-        return text.strip()
-    if not all(parts):
+def parse_label(text: str, classes: Sequence[str] = ()) -> str | dict[str, float]:
+    """Read ``herring``, or a mixture such as ``herring 0.7, sprat 0.3``, in any letter case."""
+
+    def spelt(name: str) -> str:
+        name = " ".join(name.split())
+        return next((each for each in (*classes, *_BAD) if each.lower() == name.lower()), name)
+
+    if spelt(text) in classes or not re.search(r"[,;%]|\.\d", text):
+        return spelt(text)
+    part = r"[\s,;]*([^,;]+?)[\s:=]+(\d*\.?\d+)\s*%?(?=[\s,;]|$)"
+    shares = {spelt(name): float(share) for name, share in re.findall(part, text)}
+    if re.sub(part, "", text).strip(" ,;") or not shares:
         raise InputError("Type one class, or fractions such as: herring 0.7, sprat 0.3")
-    return {part[1]: float(part[2]) / (100 if part[3] else 1) for part in parts if part}
+    scale = 100 if "%" in text or sum(shares.values()) > 50 else 1
+    return {name: share / scale for name, share in shares.items()}
 
 
 class Labeler(Echogram):
@@ -100,7 +104,12 @@ class Labeler(Echogram):
         recipe: Any = None,
     ) -> None:
         recipe = Recipe.of(recipe)
-        self.labels = Labels.of(labels or recipe.classes.labels or "labels.db")
+        labels = labels or recipe.classes.labels or "labels.db"
+        self.labels = labels if isinstance(labels, Labels) else Labels(labels)
+        if self.labels.path.name == FILES["classes", "labels"]:
+            raise InputError(
+                f"{self.labels.path} is a run's record. Give your own labels, or a renamed copy."
+            )
         recipe = recipe.replace(classes={"labels": str(self.labels.path)}, view={"schools": True})
         self.classes = [str(name) for name in classes]
         self.selected: Any = None
@@ -137,9 +146,20 @@ class Labeler(Echogram):
             self._levels = dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
             facts = [f"{found[name]:,.1f} {unit}" for name, unit in _SHOWN.items()]
             facts += [f"Sv {label} kHz {level:.1f} dB" for label, level in levels.items()]
-            name = self._names().get(region, "unlabelled")
+            name = self._selected_name()
             text = f"Selected: {name} · {' · '.join(facts)}"
         self._refresh(text)
+
+    def _selected_name(self) -> str:
+        """Find the selection's own region, and give the class that is in force on it."""
+        self._regions = self.labels.regions()
+        outlines = self._regions["outline"]
+        if self._region is None:
+            same = shapely.equals_exact(np.asarray(outlines, object), self.selected)
+            self._region = next(iter(outlines.index[same][::-1]), None)
+        own = self._names().get(self._region, "unlabelled")
+        found = attach(pd.DataFrame({"outline": [self.selected]}), self.labels)["region"].iloc[0]
+        return own if own in _BAD else self._names().get(found, own)
 
     def select_at(self, time: Any, depth: float) -> None:
         """Select the smallest school or labelled region within a few pixels of a point."""
@@ -208,7 +228,7 @@ class Labeler(Echogram):
                 )
                 if later := [(key, i) for i, key in enumerate(order) if key > mark]:
                     return self._go_to(outlines.iloc[min(later)[1]])
-        return self._refresh("Every school is labelled.")
+        return self._refresh("No unlabelled school is left. To find more, open School detection.")
 
     def least_certain(self) -> None:
         """Go to the school that a forest, trained on the labels so far, is least sure of."""
@@ -317,13 +337,17 @@ class Labeler(Echogram):
 
     def _on_typed(self, change: Any) -> None:
         if change["new"].strip():
-            self._typed.value, label = "", parse_label(change["new"])
-            self.classes += [
-                name
-                for name in ([label] if isinstance(label, str) else label)
-                if name not in self.classes
-            ]
-            self._refresh("Added.") if self.selected is None else self.label(label)
+            self._typed.value = ""
+            label = parse_label(change["new"], self.classes)
+            if label in _BAD:
+                self.label(None, region_type=str(label))
+            elif str(label).lower() == "unclassified":
+                raise InputError("That is what has no class. Name a class, such as other.")
+            elif self.selected is None and isinstance(label, str):
+                self.classes += [label] * (label not in self.classes)
+                self._refresh("Added.")
+            else:
+                self.label(label)
 
     def _on_keys(self, change: Any) -> None:
         keys: dict[str, Any] = {

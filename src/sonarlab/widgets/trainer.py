@@ -2,6 +2,7 @@
 
 import hashlib
 import html
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +17,8 @@ import xarray as xr
 from .. import learn
 from ..labels import Labels, attach
 from ..learn.classifier import KINDS
-from ..learn.inputs import computed, is_labelled
+from ..learn.inputs import computed, is_labelled, tidy_labels
+from ..learn.labelling import GROUPS
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..plot import classes as pictures
@@ -26,7 +28,7 @@ from .echogram import Echogram
 from .labeler import Labeler
 from .parts import button, row, show, sized, working
 
-_NOT_FEATURES = {"certainty", "region_id", "site", "transect", "day", "year"}
+_NOT_FEATURES = re.compile(rf"unnamed: \d+|(.*[_ ])?id|index|certainty|{'|'.join(GROUPS)}", re.I)
 _HEADLINE = ("accuracy", "TSS", "AUC", "R_bio", "R_bin", "P_bin")
 
 
@@ -117,6 +119,8 @@ class Trainer:
             or self._recipe.classes.features
             or (learn.feature_sets(self.table)["portable"] if is_schools else offered)
         )
+        if not ticked:
+            raise InputError(f"No column is a numeric feature. They are {list(self.table)}.")
         needed = [*ticked, *[groups] * (groups is not None), *[label] * (labels is None)]
         if missing := [name for name in needed if name not in self.table]:
             raise InputError(f"The table lacks {missing}. Its columns are {list(self.table)}.")
@@ -144,8 +148,15 @@ class Trainer:
         self.train()
 
     def _numeric(self) -> list[str]:
-        others = {self._label, self._groups, *_NOT_FEATURES}
-        return [name for name in self.table.select_dtypes(["number", "bool"]) if name not in others]
+        """Offer the numbers, but not row numbers: in a sorted table they give the class away."""
+        numbers = self.table.select_dtypes(["number", "bool"])
+        return [
+            name
+            for name in numbers
+            if name not in (self._label, self._groups)
+            and not _NOT_FEATURES.fullmatch(str(name))
+            and not (numbers[name].diff()[1:] == 1).all()
+        ]
 
     def _ticked(self) -> list[str]:
         return [name for name, box in self.features.items() if box.value]
@@ -176,11 +187,9 @@ class Trainer:
         if not self._ticked():
             raise InputError("Tick at least one feature.")
         table = self.table
-        X, y = table[self._ticked()], table[self._label]
-        # A model's own labels would only teach it to agree with itself.
-        y = y.mask(table["origin"] == "model") if "origin" in table else y
+        X, y = table[self._ticked()], learn.persons_labels(table, self._label)
         self._held = (
-            table[self._groups] if self._groups else learn.default_groups(table.assign(label=y))
+            table[self._groups] if self._groups else learn.default_groups(table, self._label)
         )
         if advice := learn.what_to_label(y, self._held):
             raise InputError(advice)
@@ -196,7 +205,9 @@ class Trainer:
 
     def _shown(self) -> pd.Series:
         """Give each row a person's class, or else the model's."""
-        given = self.table[self._label].astype("str").where(is_labelled(self.table[self._label]))
+        known, names = tidy_labels(learn.persons_labels(self.table, self._label))
+        given = pd.Series(None, self.table.index, "str")
+        given[known] = names.astype(str)
         return given.fillna(self.table["predicted"]) if "predicted" in self.table else given
 
     def _classes(self) -> list[str]:
@@ -220,6 +231,12 @@ class Trainer:
             )
         table = "".join(f"<tr>{''.join(map(cell, each))}</tr>" for each in rows)
         method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
+        if self._labels:
+            regions = self._labels.regions().query(
+                "origin == 'person' and region_type == 'analysis'"
+            )
+            unused = len(regions.dropna(subset="label")) - self.table["region"].nunique()
+            method += f" · <b>labelled regions that match no object: {unused}</b>" * (unused > 0)
         return f"{headline} · {method}<table>{table}</table>"
 
     @property
@@ -256,7 +273,8 @@ class Trainer:
         )
         folds = 10 if self.scores is None else len(self.scores.splits)
         return (
-            f"features, labels = table[{self._ticked()!r}], table[{self._label!r}]\n"
+            f"features = table[{self._ticked()!r}]\n"
+            f"labels = sl.learn.persons_labels(table, {self._label!r})\n"
             f"model = sl.learn.Classifier({self.controls['kind'].value!r}).fit(features, labels)\n"
             f"scores = sl.learn.validate(model, features, labels, groups={groups}, folds={folds})"
         )
@@ -273,7 +291,9 @@ class Trainer:
             .fillna(MUTED)
         )
         axes = (self.controls[name].value for name in "xy")
-        return pictures.scatter(self.table, *axes, colours, is_labelled(self.table[self._label]))  # type: ignore[call-arg]
+        return pictures.scatter(
+            self.table, *axes, colours, is_labelled(learn.persons_labels(self.table, self._label))
+        )  # type: ignore[call-arg]
 
     def _plots(self) -> list[Any]:
         both = hv.Layout(

@@ -22,7 +22,7 @@ from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
-from ..recipe import Recipe
+from ..recipe import FILES, Recipe
 
 FIGURES = "report.nc"
 
@@ -221,15 +221,10 @@ class Report:
         names = nasc["label"].values.tolist()
         mean = mean_nasc(self.cells.assign(NASC=nasc)).sum("layer").transpose("label", "channel")
         table = pd.DataFrame(mean.values, names, [f"NASC at {each} kHz" for each in self._labels])
-        by_person = (
-            schools["region"].notna() if "region" in schools else pd.Series(False, schools.index)
-        )
-        classes = self._regions["label"]
-        for title, rows in {
-            "Model-labelled schools": ~by_person,
-            "Labelled by a person": by_person,
-        }.items():
-            table.insert(0, title, classes[rows].value_counts().reindex(names, fill_value=0))
+        titles = {"model": "Model-labelled schools", "person": "Labelled by a person"}
+        for origin, title in titles.items():
+            own = self._regions["label"][schools["origin"] == origin]
+            table.insert(0, title, own.value_counts().reindex(names, fill_value=0))
         table = pd.concat([table, table.sum().to_frame("Total").T.astype(table.dtypes)])
         own = self.cells.isel(channel=self._main)
         parts = ["<h2>Classes</h2>", _table(table.reset_index(names="Class"))]
@@ -251,11 +246,11 @@ class Report:
         return self._echogram(self._figures["after"][self._main], "Schools by class", overlays)
 
     def _scores(self) -> str:
-        if (path := self.recipe.files().get(("classes", "model"))) is None:
+        if not (self.recipe.classes.model or self.recipe.classes.features):
             return ""
         from ..learn import Classifier
 
-        model = Classifier.load(path)
+        model = Classifier.load(self.folder / FILES["classes", "model"])
         about = f"The model is a {model.kind} on {', '.join(model.feature_names_in_)}."
         if model.scores_ is None:
             return _paragraphs([about, "It was saved without scores."])

@@ -15,17 +15,27 @@ import xarray as xr
 
 from .. import io
 from ..io.survey import Source
-from ..labels.store import BY_MODEL
+from ..labels.store import with_notes
 from ..model.echogram import notes
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..recipe import FILES, Recipe
+from ..recipe.classes import training_rows
 from .folder import Folder
 from .publishing import publish
 from .report import CELLS, FIGURES
 from .results import Results, compute
 
 _SUSPECT = -38.0  # dB, as the mean of a whole cell
+_CLASS_COLUMNS = {
+    "frequency": "Frequency",
+    "interval": "Interval",
+    "label": "Region_class",
+    "NASC": "NASC",
+    "start_time": "start_time",
+    "latitude": "Lat_M",
+    "longitude": "Lon_M",
+}
 _VERSIONS = ("sonarlab", "echopype", "numpy", "xarray", "dask")
 
 
@@ -48,50 +58,23 @@ def _doubts(results: Results) -> list[str]:
     ]
 
 
-def _for_echoview(schools: pd.DataFrame) -> pd.DataFrame:
-    """Give each school its class, and say in its notes if a model chose it."""
-    if "predicted" not in schools:
-        return schools.assign(label=schools.get("class"))
-    by_person = schools["region"].notna() if "region" in schools else False
-    return schools.assign(
-        label=schools["class"], notes=np.where(by_person, "", BY_MODEL + "sonarlab run")
-    )
-
-
 def _class_table(cells: xr.Dataset) -> pd.DataFrame:
-    nasc = (
-        cells["NASC_by_class"]
-        .sum("layer", min_count=1)
-        .astype(np.float32)
-        .to_dataframe("NASC")
-        .reset_index()
-    )
-    names = {
-        "frequency": "Frequency",
-        "interval": "Interval",
-        "label": "Region_class",
-        "NASC": "NASC",
-    }
-    names |= {"start_time": "start_time", "latitude": "Lat_M", "longitude": "Lon_M"}
-    return nasc.assign(frequency=nasc["frequency"] / 1e3, interval=nasc["interval"] + 1)[
-        list(names)
-    ].rename(columns=names)
+    nasc = cells["NASC_by_class"].sum("layer", min_count=1).astype(np.float32)
+    table = nasc.to_dataframe("NASC").reset_index()
+    table = table.assign(frequency=table["frequency"] / 1e3, interval=table["interval"] + 1)
+    return table[list(_CLASS_COLUMNS)].rename(columns=_CLASS_COLUMNS)
 
 
 def _trained(survey: xr.Dataset, recipe: Recipe, path: Path) -> Recipe:
     """Train and score the recipe's model on its labels, which takes a pass of its own."""
     from .. import learn
 
-    if recipe.classes.labels is None or (schools := recipe.apply(survey).schools) is None:
-        raise InputError("[classes] features need labels to train on, and schools to be found.")
-    table, model = (
-        schools[schools["label"].notnull()].compute(),
-        learn.Classifier(recipe.classes.kind),
-    )
-    if missing := [name for name in recipe.classes.features if name not in table]:
-        raise InputError(f"[classes] features names {missing}. Schools have {list(table)}.")
-    features = table[list(recipe.classes.features)]
-    scores = learn.validate(model, features, table["label"], groups=learn.default_groups(table))
+    if (schools := recipe.replace(classes={"features": ()}).apply(survey).schools) is None:
+        raise InputError("[classes] features need schools to classify. Enable [schools].")
+    table = training_rows(schools, recipe.labels(), recipe.classes)
+    features, model = table[list(recipe.classes.features)], learn.Classifier(recipe.classes.kind)
+    groups = learn.default_groups(table)
+    scores = learn.validate(model, features, table["label"], groups=groups, folds=5)
     model.fit(features, table["label"]).save(path, scores=scores)
     return recipe.replace(classes={"model": str(path)})
 
@@ -107,12 +90,13 @@ def _job(facts: Any, recipe: Recipe, survey: xr.Dataset) -> str:
     )
 
 
-def _write(results: Results, recipe: Recipe, folder: Path) -> None:
+def _write(results: Results, recipe: Recipe, folder: Path, is_trained: bool) -> None:
     schools = results.schools.assign(region_id=np.arange(len(results.schools)) + 1)
     io.write_cells(results.cells.drop_dims("label", errors="ignore"), folder / "cells.csv")
     results.cells.to_netcdf(folder / "cells.nc", engine="netcdf4")
     io.write_table(schools[["region_id", *results.schools.columns]], folder / "schools.csv")
-    io.write_regions(_for_echoview(schools), folder / "schools.evr")
+    regions = with_notes(schools.assign(label=schools.get("class"), author="sonarlab run"))
+    io.write_regions(regions, folder / "schools.evr")
     io.write_line(results.seabed, folder / "seabed.evl")
     packed = {name: {"zlib": True, "complevel": 1} for name in ("before", "after")}
     results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
@@ -121,6 +105,8 @@ def _write(results: Results, recipe: Recipe, folder: Path) -> None:
     for key, file in recipe.files().items():
         shutil.copyfile(file, folder / FILES[key])
     recipe = recipe.with_files({key: FILES[key] for key in recipe.files()})
+    if is_trained:  # So that with more labels, this recipe trains again.
+        recipe = recipe.replace(classes={"model": None})
     recipe.write(folder / "recipe.toml")
 
 
@@ -179,7 +165,7 @@ def run(
         if labels := recipe.labels():
             labels.copy_to(copy := Path(private) / "labels.db")
             recipe = recipe.replace(classes={"labels": str(copy)})
-        if recipe.classes.features and recipe.classes.model is None:
+        if is_trained := bool(recipe.classes.features) and recipe.classes.model is None:
             recipe = _trained(survey, recipe, Path(private) / "model.npz")
         results = compute(survey, recipe, progress)
         for doubt in (doubts := _doubts(results)):
@@ -187,7 +173,7 @@ def run(
         versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
         about = {"facts": facts, "choices": choices + doubts, "versions": versions}
         results.figures.attrs["about"] = json.dumps(about)
-        _write(results, recipe, scratch)
+        _write(results, recipe, scratch, is_trained)
     if report:
         with folder.adding() as scratch:
             publish(CELLS, folder.path, scratch / "report")

@@ -1,35 +1,45 @@
-"""The settings of a whole analysis, as validated data."""
+"""A recipe, and how each of its steps is applied."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import tomli_w
 import xarray as xr
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ValidationError
 
-from . import echogram
-from .echogram.integration import depth_extent
-from .echogram.seabed import seabed_by_channel
-from .io import Environment, open_survey
-from .io.survey import Source
-from .labels import Labels, attach, edited_line
-from .model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
-from .model.echogram import check
-from .model.files import PathLike, atomic
-from .model.tables import Table
-
-type Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
-type Decibels = Annotated[float, Field(ge=-200, le=0)]
-type Count = Annotated[int, Field(ge=1, le=5000)]
-type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
+from .. import echogram
+from ..echogram.integration import depth_extent
+from ..echogram.seabed import seabed_by_channel
+from ..io import open_survey
+from ..io.survey import Source
+from ..labels import Labels, edited_line
+from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
+from ..model.echogram import check
+from ..model.files import PathLike, atomic
+from ..model.tables import Table
+from . import classes as classing
+from .sections import (
+    AttenuatedPings,
+    BackgroundNoise,
+    Classes,
+    ImpulseNoise,
+    Integration,
+    Limits,
+    MultifrequencyMask,
+    Positive,
+    Reading,
+    Schools,
+    Seabed,
+    Section,
+    TransientNoise,
+    View,
+)
 
 FILES = {
     ("reading", "calibration"): "calibration.ecs",
@@ -41,164 +51,7 @@ FILES = {
 _LARGEST = 1_000_000
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1)
-                hint = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
-        return values
-
-
-class _Step(_Section):
-    enabled: bool = True
-
-    def arguments(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"enabled", "offset", "depths_from_surface", "daylight"})
-
-
-class Reading(_Section):
-    """Arguments of `open_survey`."""
-
-    calibration: str | None = None
-    environment: Environment = Environment()
-    transducer_depth: float | None = None
-    upward: bool = False
-    tilt: float = 0.0
-    spacing: Positive | None = None
-    position: tuple[float, float] | None = None
-
-
-class ImpulseNoise(_Step):
-    """Arguments of `remove_impulse_noise`."""
-
-    threshold: Positive = 10.0
-    height: Positive = 3.0
-    pings: Count = 1
-
-
-class AttenuatedPings(_Step):
-    """Arguments of `remove_attenuated_pings`."""
-
-    threshold: Positive = 8.0
-    pings: Count = 30
-
-
-class TransientNoise(_Step):
-    """Arguments of `remove_transient_noise`."""
-
-    threshold: Positive = 12.0
-    height: Positive = 50.0
-    pings: Count = 25
-    depth: float = 250.0
-
-
-class BackgroundNoise(_Step):
-    """Arguments of `remove_background_noise`."""
-
-    pings: Count = 40
-    height: Positive = 10.0
-    snr: Annotated[float, Field(ge=-50, le=50)] = 10.0
-    max_noise: Decibels = -125.0
-    absorption: Annotated[float, Field(ge=0, le=2)] | None = None
-
-
-class Seabed(_Step):
-    """Arguments of `find_seabed`, and the metres above it at which the water ends."""
-
-    threshold: Decibels = -35.0
-    edge: Decibels = -50.0
-    offset: Annotated[float, Field(ge=0)] = 0.5
-    depths_from_surface: bool = False
-
-
-class Limits(_Section):
-    """Metres of range. Without `near`, the water starts where `find_ringdown` says."""
-
-    near: Annotated[float, Field(ge=0)] | None = None
-    far: Positive | None = None
-
-
-class Schools(_Step):
-    """Arguments of `find_schools`, and whether to keep only those in daylight."""
-
-    threshold: Decibels = -70.0
-    candidate: Size = (10.0, 3.0)
-    link: Size = (15.0, 3.0)
-    school: Size = (15.0, 3.0)
-    max_pings: Annotated[int, Field(ge=1)] = 2000
-    daylight: bool = False
-
-
-class MultifrequencyMask(_Step):
-    """Arguments of `multifrequency_mask`, within which schools are then sought."""
-
-    enabled: bool = False
-    threshold: Decibels = -70.0
-    mean: Decibels = -60.0
-    median: Count = 5
-    dilation: Count = 7
-
-
-class Classes(_Section):
-    """A person's labels; and a saved model, or else the features to train one on from them."""
-
-    labels: str | None = None
-    model: str | None = None
-    features: tuple[str, ...] = ()
-    kind: Literal["forest", "svm", "knn"] = "forest"
-
-
-class Integration(_Section):
-    """The interval, in at most one of its three units; the layer in metres; and a least Sv."""
-
-    metres: Positive | None = None
-    seconds: Positive | None = None
-    pings: Annotated[int, Field(ge=1)] | None = None
-    layer: Positive | None = None
-    threshold: Decibels | None = None
-
-    @model_validator(mode="after")
-    def _one_interval(self) -> Self:
-        if [self.metres, self.seconds, self.pings].count(None) < 2:
-            raise ValueError("give only one of metres, seconds and pings")
-        return self
-
-
-class View(_Section):
-    """How echograms are shown. It changes no result."""
-
-    frequency: Positive | str | None = None
-    colours: Literal["perceptual", "EK500"] = "perceptual"
-    colour_limits: tuple[float, float] = (-82.0, -30.0)
-    cleaned: bool = False
-    seabed: bool = True
-    schools: bool = False
-
-    @model_validator(mode="after")
-    def _ascending(self) -> Self:
-        if self.colour_limits[0] >= self.colour_limits[1]:
-            raise ValueError("colour_limits must be the lower and then the higher")
-        return self
-
-
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
-
-
-def _decided(schools: pd.DataFrame) -> pd.DataFrame:
-    """Give each school a person's class, or a mixture's main one, or else the model's."""
-    none = pd.Series(None, schools.index, "str")
-    main = [
-        max(each, key=each.__getitem__) if isinstance(each, dict) else None
-        for each in schools.get("fractions", none)
-    ]
-    given = schools.get("label", none).fillna(pd.Series(main, schools.index, "str"))
-    return schools.assign(**{"class": given.fillna(schools.get("predicted", none))})
 
 
 def _is_averaged(survey: xr.Dataset) -> bool:
@@ -231,7 +84,7 @@ class Analysis:
     classes: xr.DataArray | None = None
 
 
-class Recipe(_Section):
+class Recipe(Section):
     """Every setting of an analysis. What is left out is chosen to suit the survey.
 
     The sections are those of ``recipe.toml``, which docs/recipes.md lists. A recipe is only
@@ -361,11 +214,8 @@ class Recipe(_Section):
 
     def labels(self) -> Labels | None:
         """Open the labels, if it names any."""
-        if (path := self.files().get(("classes", "labels"))) is None:
-            return None
-        if not path.is_file():
-            raise FileNotFoundError(f"The labels {path} do not exist. Check the recipe's path.")
-        return Labels(path)
+        path = self.files().get(("classes", "labels"))
+        return None if path is None else Labels.of(path)
 
     def prepare(self, survey: xr.Dataset) -> xr.Dataset:
         """Measure depths from the detected surface, if it asks for that and they are not yet."""
@@ -376,13 +226,14 @@ class Recipe(_Section):
         )
 
     def clean(self, survey: xr.Dataset) -> xr.Dataset:
-        """Apply the noise filters that the survey has not been through, and the bad-data labels."""
+        """Apply the noise filters that the survey has not been through, and a person's bad data."""
         done = {line.partition("(")[0] for line in notes(survey, "history")}
         for name in _FILTERS[3 * _is_averaged(survey) :]:
             if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
                 survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
-        labels = self.labels()
-        return survey if labels is None else echogram.exclude_bad_data(survey, labels.regions())
+        if (labels := self.labels()) is None:
+            return survey
+        return echogram.exclude_bad_data(survey, labels.regions().query("origin == 'person'"))
 
     def _seabed_levels(self, survey: xr.Dataset) -> dict[str, Any]:
         """Averaging pings smears the seabed over many depths, and weakens it by 10 dB or more."""
@@ -429,27 +280,15 @@ class Recipe(_Section):
         schools = echogram.find_schools(water, **settings)
         return echogram.in_daylight(schools) if self.schools.daylight else schools
 
-    def classify(self, schools: Table) -> tuple[Table, list[str]]:
-        """Add features, labels, predictions and a `class` to schools, and list the classes."""
-        from . import learn
+    def _model(self, schools: Table) -> Any:
+        from ..learn import Classifier
 
-        schools, names, labels = learn.school_features(schools), set(), self.labels()
-        if labels is not None:
-            schools, regions = (
-                attach(schools, labels),
-                labels.regions().query("origin == 'person' and region_type == 'analysis'"),
-            )
-            names = {
-                *regions["label"].dropna(),
-                *(name for each in regions["fractions"].dropna() for name in each),
-            }
         if (path := self.files().get(("classes", "model"))) is not None:
-            schools = learn.classify(model := learn.Classifier.load(path), schools)
-            names |= set(model.classes_.astype(str).tolist())
-        lazy = isinstance(schools, dd.DataFrame)
-        return schools.map_partitions(_decided, meta=_decided(schools._meta)) if lazy else _decided(
-            schools
-        ), sorted(names)
+            return Classifier.load(path)
+        if not self.classes.features:
+            return None
+        table = classing.training_rows(schools, self.labels(), self.classes)
+        return Classifier(self.classes.kind).fit(table[list(self.classes.features)], table["label"])
 
     def thresholded(self, water: xr.Dataset) -> xr.Dataset:
         """Empty the samples under the integration's threshold, if it has one."""
@@ -457,7 +296,11 @@ class Recipe(_Section):
         return water if least is None else echogram.keep(water, water["Sv"] >= least)
 
     def apply(self, survey: xr.Dataset) -> Analysis:
-        """Clean a survey, find its seabed and schools, and integrate it."""
+        """Clean a survey, find its seabed and schools, classify them, and integrate it.
+
+        It is lazy, except that a recipe with features and no model first finds the labelled
+        schools, and trains on them.
+        """
         recipe = self.fitted(survey)[0]
         survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
@@ -469,8 +312,9 @@ class Recipe(_Section):
         if recipe.schools.enabled:
             schools = recipe.find_schools(water)
         if schools is not None and (recipe.classes.labels or recipe.classes.model):
-            schools, names = recipe.classify(schools)
+            model = recipe._model(schools)
+            schools, layers, names = classing.classified(schools, recipe.labels(), model)
             classes = echogram.nasc_by_class(
-                counted, schools, column="class", classes=names, **settings
+                counted, layers, column="class", classes=names, **settings
             )
         return Analysis(seabed, water, schools, echogram.integrate(counted, **settings), classes)

@@ -1,0 +1,60 @@
+"""Deciding each school's class, from a person's labels and a model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..labels import Labels, attach
+from ..model.errors import InputError
+from ..model.tables import Table, map_tables
+from .sections import Classes
+
+
+def _decided(schools: pd.DataFrame) -> pd.DataFrame:
+    """Give each school a person's class, or a mixture's main one, or else the model's."""
+    none = pd.Series(None, schools.index, "str")
+    main = [
+        max(each, key=each.__getitem__) if isinstance(each, dict) else None
+        for each in schools.get("fractions", none)
+    ]
+    given = schools.get("label", none).fillna(pd.Series(main, schools.index, "str"))
+    decided = given.fillna(schools.get("predicted", none))
+    origin = pd.Series(np.where(given.notna(), "person", "model"), schools.index, "str")
+    return schools.assign(**{"class": decided, "origin": origin.where(decided.notna())})
+
+
+def training_rows(schools: Table, labels: Labels | None, settings: Classes) -> pd.DataFrame:
+    """Compute the schools that a person has labelled, with their features."""
+    from ..learn import school_features, what_to_label
+    from ..learn.inputs import computed
+
+    if labels is None:
+        raise InputError("[classes] features need labels to train on. Give labels, or a model.")
+    table = attach(school_features(schools), labels)
+    if missing := [name for name in settings.features if name not in table.columns]:
+        raise InputError(f"[classes] features names {missing}. Schools have {list(table.columns)}.")
+    table = computed(table[table["label"].notnull()])
+    if advice := what_to_label(table["label"]):
+        raise InputError(advice)
+    return table
+
+
+def classified(
+    schools: Table, labels: Labels | None, model: Any
+) -> tuple[Table, list[Table], list[str]]:
+    """Give schools with a `class`; the tables to integrate, a person's last; and the classes."""
+    from ..learn import classify, school_features
+
+    schools, drawn, names = school_features(schools), [], set()
+    if labels is not None:
+        schools, regions = attach(schools, labels), labels.regions()
+        regions = regions.query("origin == 'person' and region_type == 'analysis'")
+        regions = regions.dropna(subset="label")
+        drawn = [regions.assign(**{"class": regions["label"]})]
+        names = set(regions["label"]).union(*regions["fractions"].dropna())
+    if model is not None:
+        schools = classify(model, schools)
+        names |= set(model.classes_.astype(str).tolist())
+    schools = map_tables(_decided, schools)
+    return schools, [schools, *drawn], sorted(names)

@@ -1,0 +1,161 @@
+"""The sections of a recipe, as validated data."""
+
+import difflib
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ..io import Environment
+
+type Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
+type Decibels = Annotated[float, Field(ge=-200, le=0)]
+type Count = Annotated[int, Field(ge=1, le=5000)]
+type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
+
+
+class Section(BaseModel):
+    """Settings that cannot be changed, and that refuse an unknown key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return values
+
+
+class _Step(Section):
+    enabled: bool = True
+
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"enabled", "offset", "depths_from_surface", "daylight"})
+
+
+class Reading(Section):
+    """Arguments of `open_survey`."""
+
+    calibration: str | None = None
+    environment: Environment = Environment()
+    transducer_depth: float | None = None
+    upward: bool = False
+    tilt: float = 0.0
+    spacing: Positive | None = None
+    position: tuple[float, float] | None = None
+
+
+class ImpulseNoise(_Step):
+    """Arguments of `remove_impulse_noise`."""
+
+    threshold: Positive = 10.0
+    height: Positive = 3.0
+    pings: Count = 1
+
+
+class AttenuatedPings(_Step):
+    """Arguments of `remove_attenuated_pings`."""
+
+    threshold: Positive = 8.0
+    pings: Count = 30
+
+
+class TransientNoise(_Step):
+    """Arguments of `remove_transient_noise`."""
+
+    threshold: Positive = 12.0
+    height: Positive = 50.0
+    pings: Count = 25
+    depth: float = 250.0
+
+
+class BackgroundNoise(_Step):
+    """Arguments of `remove_background_noise`."""
+
+    pings: Count = 40
+    height: Positive = 10.0
+    snr: Annotated[float, Field(ge=-50, le=50)] = 10.0
+    max_noise: Decibels = -125.0
+    absorption: Annotated[float, Field(ge=0, le=2)] | None = None
+
+
+class Seabed(_Step):
+    """Arguments of `find_seabed`, and the metres above it at which the water ends."""
+
+    threshold: Decibels = -35.0
+    edge: Decibels = -50.0
+    offset: Annotated[float, Field(ge=0)] = 0.5
+    depths_from_surface: bool = False
+
+
+class Limits(Section):
+    """Metres of range. Without `near`, the water starts where `find_ringdown` says."""
+
+    near: Annotated[float, Field(ge=0)] | None = None
+    far: Positive | None = None
+
+
+class Schools(_Step):
+    """Arguments of `find_schools`, and whether to keep only those in daylight."""
+
+    threshold: Decibels = -70.0
+    candidate: Size = (10.0, 3.0)
+    link: Size = (15.0, 3.0)
+    school: Size = (15.0, 3.0)
+    max_pings: Annotated[int, Field(ge=1)] = 2000
+    daylight: bool = False
+
+
+class MultifrequencyMask(_Step):
+    """Arguments of `multifrequency_mask`, within which schools are then sought."""
+
+    enabled: bool = False
+    threshold: Decibels = -70.0
+    mean: Decibels = -60.0
+    median: Count = 5
+    dilation: Count = 7
+
+
+class Classes(Section):
+    """A person's labels; and a saved model, or else the features to train one on from them."""
+
+    labels: str | None = None
+    model: str | None = None
+    features: tuple[str, ...] = ()
+    kind: Literal["forest", "svm", "knn"] = "forest"
+
+
+class Integration(Section):
+    """The interval, in at most one of its three units; the layer in metres; and a least Sv."""
+
+    metres: Positive | None = None
+    seconds: Positive | None = None
+    pings: Annotated[int, Field(ge=1)] | None = None
+    layer: Positive | None = None
+    threshold: Decibels | None = None
+
+    @model_validator(mode="after")
+    def _one_interval(self) -> Self:
+        if [self.metres, self.seconds, self.pings].count(None) < 2:
+            raise ValueError("give only one of metres, seconds and pings")
+        return self
+
+
+class View(Section):
+    """How echograms are shown. It changes no result."""
+
+    frequency: Positive | str | None = None
+    colours: Literal["perceptual", "EK500"] = "perceptual"
+    colour_limits: tuple[float, float] = (-82.0, -30.0)
+    cleaned: bool = False
+    seabed: bool = True
+    schools: bool = False
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.colour_limits[0] >= self.colour_limits[1]:
+            raise ValueError("colour_limits must be the lower and then the higher")
+        return self
