@@ -61,7 +61,7 @@ def plain(X, y, count, patience):
 
 
 def climbing():
-    (X, y), (fresh, truth) = targets(ROWS, 0), targets(20_000, 1)
+    (X, y), (fresh, truth) = targets(ROWS, 11), targets(20_000, 1)
 
     def report(name, seconds, kept):
         guess = sl.learn.Classifier(trees=500).fit(X[:, kept], y).predict(fresh[:, kept])

@@ -55,7 +55,7 @@ def peers(names=TARGETS):
             note = f"equal within {100 * jobs.CHECKS[name][1]:g}%"
         elif name == "store":
             note = f"{ours['bytes'] / theirs['bytes']:.2f} of the size"
-        ratio = f"{theirs['seconds'] / ours['seconds']:.0f}×"
+        ratio = f"{theirs['seconds'] / ours['seconds']:.1f}×"
         times = (f"{each['seconds']:.3g}" for each in (theirs, ours))
         row(TARGETS[name][0], *times, ratio, f"{TARGETS[name][1]}×", note)
     if "schools" in names:

@@ -14,7 +14,7 @@ from .inputs import Scale, computed, training_data
 from .scores import biological, mean_recall
 from .validation import Trials, in_threads
 
-_LEAF = 10
+_LEAF, _POWERS = 10, np.geomspace(0.5, 8, 17)
 
 
 class _Selector(SelectorMixin, BaseEstimator):
@@ -145,9 +145,12 @@ class _Judge:
     def __call__(self, features: list[int], effort: float = 2.0) -> tuple[float, np.ndarray]:
         """Give R_bio, and each row's share of a Brier score in which all classes weigh alike."""
         guess = self.guess(features, effort)
-        errors = ((guess - np.eye(self.classes.size)[self.codes]) ** 2).sum(axis=1)
         weights = 1 / np.bincount(self.codes)[self.codes] / self.classes.size
-        return mean_recall(self.codes, guess, self.is_animal), errors * weights
+        # More features make votes more timid, though no less right; so take their best power.
+        sharp = guess ** _POWERS[:, None, None]
+        sharp /= sharp.sum(axis=2, keepdims=True)
+        losses = ((sharp - np.eye(self.classes.size)[self.codes]) ** 2).sum(axis=2) * weights
+        return mean_recall(self.codes, guess, self.is_animal), losses[losses.sum(axis=1).argmin()]
 
     def race(self, options: list[list[int]]) -> list[int]:
         """Rank sets of features, giving more trees to those that are still in the running."""
@@ -183,8 +186,8 @@ class HillClimb(_Selector):
         By default a forest.
     patience : int or None, default 4
         Stop after adding this many features without a gain. None ranks them all.
-    caution : float, default 1.5
-        Standard errors by which a feature must help, to be kept.
+    caution : float, default 2.5
+        Standard errors by which a feature must help; the best of many useless ones helps by 2.
     non_biological : collection, optional
         As for `validate`.
 
@@ -208,7 +211,7 @@ class HillClimb(_Selector):
         model: Any = None,
         *,
         patience: int | None = 4,
-        caution: float = 1.5,
+        caution: float = 2.5,
         non_biological: Collection[Any] | None = None,
     ) -> None:
         self.model, self.patience = model, patience

@@ -54,6 +54,11 @@ _LARGEST = 1_000_000
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
 
 
+def _fault(error: Mapping[str, Any]) -> str:
+    where, what = ".".join(map(str, error["loc"][:3])), error["msg"].removeprefix("Value error, ")
+    return f"{where}: {what}" if where else what
+
+
 def _is_averaged(survey: xr.Dataset) -> bool:
     return "MVBS" in survey.attrs.get("instrument", "")
 
@@ -122,15 +127,7 @@ class Recipe(Section):
         try:
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
-            faults = [
-                ": ".join(
-                    filter(
-                        None,
-                        [".".join(map(str, e["loc"][:3])), e["msg"].removeprefix("Value error, ")],
-                    )
-                )
-                for e in error.errors()
-            ]
+            faults = [_fault(each) for each in error.errors()]
             if any(e["loc"] == ("version",) for e in error.errors()):
                 faults = ["its version is not 1, so it needs a newer sonarlab"]
             raise InputError(f"{name} is not valid. {'; '.join(faults[:5])}") from None

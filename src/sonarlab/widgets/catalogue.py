@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+from tqdm.dask import TqdmCallback
 
 from ..learn import school_features
 from ..model.echogram import check
@@ -24,38 +25,39 @@ class Catalogue:
 
     def __init__(self, survey: xr.Dataset, recipe: Recipe, schools: Table | None) -> None:
         self._survey, self._given = check(survey), schools
-        self.recipe, self._keys = recipe.fitted(survey)[0], (None, None)
+        self.recipe = recipe.fitted(survey)[0]
+        self._edits: Any = None
+        self._settings: Any = None
         self.update(recipe)
 
     def update(self, recipe: Recipe) -> None:
         """Take new settings for schools, or new bad data and seabed edits."""
-        self.recipe, labels = (
-            self.recipe.replace(schools=recipe.schools.model_dump()),
-            recipe.labels(),
-        )
+        self.recipe = self.recipe.replace(schools=recipe.schools.model_dump())
+        labels = recipe.labels()
         assert labels is not None
         bad = labels.regions().query("region_type in ['no data', 'empty water']")["region_type"]
-        keys: Any = (
-            (bad.to_dict(), [edit.values.tobytes() for edit in labels.line_edits()]),
-            self.recipe.schools,
-        )
-        if keys[0] != self._keys[0]:
-            survey = self.recipe.prepare(self._survey)
-            water = self.recipe.limit(
-                self.recipe.clean(survey), survey, self.recipe.find_seabed(survey)
-            )
-            self.water = water.compute() if water["Sv"].size <= _IN_MEMORY else water
-        if keys != self._keys:
-            table = self.recipe.find_schools(self.water) if self._given is None else self._given
-            self._table = (
-                school_features(table)
-                if "start_time" in table.columns and "samples" in table.columns
-                else table
-            )
-            lazy = isinstance(table, dd.DataFrame)
-            self._spans = partition_spans(table) if lazy else np.array([[-(2**63), 2**63 - 1]])
-            self._loaded = {} if lazy else {0: self._table}
-        self._keys = keys
+        edits = bad.to_dict(), [edit.values.tobytes() for edit in labels.line_edits()]
+        if edits != self._edits:
+            self._clean()
+        if edits != self._edits or self.recipe.schools != self._settings:
+            self._detect()
+        self._edits, self._settings = edits, self.recipe.schools
+
+    def _clean(self) -> None:
+        survey = self.recipe.prepare(self._survey)
+        seabed = self.recipe.find_seabed(survey)
+        water = self.recipe.limit(self.recipe.clean(survey), survey, seabed)
+        self.water = water.compute() if water["Sv"].size <= _IN_MEMORY else water
+
+    def _detect(self) -> None:
+        table = self.recipe.find_schools(self.water) if self._given is None else self._given
+        is_described = {"start_time", "samples"} <= set(table.columns)
+        self._hold(school_features(table) if is_described else table)
+
+    def _hold(self, table: Table) -> None:
+        self._table, lazy = table, isinstance(table, dd.DataFrame)
+        self._spans = partition_spans(table) if lazy else np.array([[-(2**63), 2**63 - 1]])
+        self._loaded = {} if lazy else {0: table}
 
     def _parts(self, numbers: Any) -> pd.DataFrame:
         for number in numbers:
@@ -85,9 +87,8 @@ class Catalogue:
         return self._parts(sorted({0, *self._loaded, *near}))
 
     def everything(self) -> pd.DataFrame:
-        """Give all the schools."""
-        return (
-            self._table.compute()
-            if len(self._loaded) < len(self._spans)
-            else self._parts(range(len(self._spans)))
-        )
+        """Give all the schools, which takes a pass over the survey the first time."""
+        if len(self._loaded) < len(self._spans):
+            with TqdmCallback(desc="Finding schools", delay=2, leave=False):
+                self._hold(self._table.compute())
+        return self._parts(range(len(self._spans)))

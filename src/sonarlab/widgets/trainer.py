@@ -106,19 +106,13 @@ class Trainer:
         self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._labels = None if labels is None else Labels.of(labels)
         self.table = computed(table)
-        is_schools = (
-            any(str(name).startswith("kurtosis_") for name in self.table)
-            and "start_time" in self.table
-        )
-        self.table = learn.school_features(self.table) if is_schools else self.table
-        offered = (
-            learn.feature_sets(self.table)["all descriptors"] if is_schools else self._numeric()
-        )
-        ticked = (
-            features
-            or self._recipe.classes.features
-            or (learn.feature_sets(self.table)["portable"] if is_schools else offered)
-        )
+        if "start_time" in self.table and self.table.filter(regex="^kurtosis_").columns.size:
+            self.table = learn.school_features(self.table)
+            sets = learn.feature_sets(self.table)
+            offered, usual = sets["all descriptors"], sets["portable"]
+        else:
+            offered = usual = self._numeric()
+        ticked = list(features or self._recipe.classes.features or usual)
         if not ticked:
             raise InputError(f"No column is a numeric feature. They are {list(self.table)}.")
         needed = [*ticked, *[groups] * (groups is not None), *[label] * (labels is None)]
