@@ -2,7 +2,7 @@
 
     uv run python benchmarks/learning.py [climbing] [trainer] [choosing] [--whole]
 
-The plain protocol would take over an hour. So its time is that of two holdouts for each number of
+The plain protocol takes half an hour a table. So its time is that of two holdouts for each number of
 features, multiplied up, and the features that it is scored on are chosen with three holdouts and
 stopping after four steps without a gain. With --whole it is run as the paper has it.
 """
@@ -60,23 +60,30 @@ def plain(X, y, count, patience):
     return chosen[: 1 + np.argmax(recalls)]
 
 
+def estimated(X, y):
+    each = [timed(holdouts, X[:, : n + 1], y, 2)[0] * (FEATURES - n) for n in range(FEATURES)]
+    return 50 * sum(each) / CPU_COUNT, plain(X, y, 3, 4)
+
+
+def climbed(X, y):
+    seconds, climb = timed(sl.learn.HillClimb().fit, X, y)
+    return seconds, climb.get_support(indices=True)
+
+
 def climbing():
-    (X, y), (fresh, truth) = targets(ROWS, 11), targets(20_000, 1)
-
-    def report(name, seconds, kept):
-        guess = sl.learn.Classifier(trees=500).fit(X[:, kept], y).predict(fresh[:, kept])
-        useful, recall = sum(each < USEFUL for each in kept), balanced_accuracy_score(truth, guess)
-        row(name, f"{seconds:,.1f}", useful, len(kept) - useful, f"{recall:.3f}")
-
-    heading("Hill climbing", "Seconds", "Useful kept", "Noise kept", "Recall on fresh rows")
+    fresh, truth = targets(20_000, 1)
+    methods = {"plain, estimated": estimated, "`HillClimb`": climbed}
     if "--whole" in sys.argv:
-        report("Plain", *timed(plain, X, y, 100, FEATURES))
-    else:
-        each = [timed(holdouts, X[:, : n + 1], y, 2)[0] * (FEATURES - n) for n in range(FEATURES)]
-        report("Plain, estimated", 50 * sum(each) / CPU_COUNT, plain(X, y, 3, 4))
-    for patience in (4, None):
-        seconds, climb = timed(sl.learn.HillClimb(patience=patience).fit, X, y)
-        report(f"`HillClimb(patience={patience})`", seconds, climb.get_support(indices=True))
+        methods = {"plain": lambda X, y: timed(plain, X, y, 100, FEATURES), "`HillClimb`": climbed}
+    heading("Table", "Method", "Seconds", "Useful kept", "Noise kept", "Recall on fresh rows")
+    for seed in (21, 22, 23):
+        X, y = targets(ROWS, seed)
+        for name, method in methods.items():
+            seconds, kept = method(X, y)
+            guess = sl.learn.Classifier(trees=300).fit(X[:, kept], y).predict(fresh[:, kept])
+            useful = sum(each < USEFUL for each in kept)
+            recall = f"{balanced_accuracy_score(truth, guess):.3f}"
+            row(seed, name, f"{seconds:,.0f}", useful, len(kept) - useful, recall)
 
 
 def simulated_schools():

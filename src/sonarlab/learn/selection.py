@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import kruskal
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import StratifiedKFold
@@ -171,14 +172,22 @@ def _is_clearly_better(losses: np.ndarray, other: np.ndarray, errors: float) -> 
     return bool(gain.sum() > errors * gain.std() * np.sqrt(gain.size))
 
 
+def _is_related(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Mark the features that differ between classes on their own, by Kruskal and Wallis's test."""
+    X = Scale.of(X)(X, fill=True)
+    with np.errstate(all="ignore"):
+        chance = kruskal(*(X[codes == code] for code in np.unique(codes))).pvalue
+    return np.asarray(chance < 0.05 / X.shape[1])
+
+
 class HillClimb(_Selector):
     """Choose features by hill climbing, after Cotter and Polagye.
 
-    The best feature is added until that has stopped helping. The shortest run that is not
-    clearly worse than the best is kept, and then single features go while they are not clearly
-    missed. A forest is judged out of bag and other models by five folds, where the paper fits
-    100 holdouts. Sets are compared by the Brier score with all classes weighing the same: a
-    recall moves in steps, and among many useless features one always gains a step by chance.
+    The best feature is added until that has stopped helping, and the best run is kept. Then
+    those that do not differ between classes on their own go, while they are not clearly missed.
+    A forest is judged out of bag and other models by five folds, where the paper fits 100
+    holdouts. Sets are compared by the Brier score with all classes weighing the same: a recall
+    moves in steps, and among many useless features one always gains a step by chance.
 
     Parameters
     ----------
@@ -187,7 +196,7 @@ class HillClimb(_Selector):
     patience : int or None, default 4
         Stop after adding this many features without a gain. None ranks them all.
     caution : float, default 2.5
-        Standard errors by which a feature must help; the best of many useless ones helps by 2.
+        Standard errors by which such a feature must help, to be kept.
     non_biological : collection, optional
         As for `validate`.
 
@@ -233,14 +242,11 @@ class HillClimb(_Selector):
             best = int(np.argmin([losses.sum() for _, losses in steps]))
         self.ranking_ = np.array(chosen + rest)
         self.scores_ = np.array([recall for recall, _ in steps])
-
-        def will_do(losses: np.ndarray) -> bool:
-            return not _is_clearly_better(steps[best][1], losses, self.caution)
-
-        kept = chosen[: 1 + next(n for n, (_, losses) in enumerate(steps) if will_do(losses))]
-        while len(kept) > 1:
-            options = [[other for other in kept if other != feature] for feature in kept]
-            if not will_do(judge(fewer := options[judge.race(options)[0]])[1]):
+        kept, related = chosen[: best + 1], _is_related(X, judge.codes)
+        while len(kept) > 1 and (doubtful := [each for each in kept if not related[each]]):
+            options = [[other for other in kept if other != feature] for feature in doubtful]
+            fewer = options[judge.race(options)[0]]
+            if _is_clearly_better(steps[best][1], judge(fewer)[1], self.caution):
                 break
             kept = fewer
         return self._keep(kept)
