@@ -2,7 +2,7 @@
 
     uv run python benchmarks/learning.py [climbing] [trainer] [choosing] [--whole]
 
-The plain protocol takes half an hour a table. So its time is that of two holdouts for each number of
+The plain protocol takes half an hour a table. So its time is from two holdouts for each number of
 features, multiplied up, and the features that it is scored on are chosen with three holdouts and
 stopping after four steps without a gain. With --whole it is run as the paper has it.
 """
