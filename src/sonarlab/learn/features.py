@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..model.decibels import NASC_PER_ABC
 from ..model.errors import InputError
-from ..model.tables import Table
+from ..model.tables import Table, map_tables
 from .classifier import Classifier
 from .inputs import computed
 from .labelling import persons_labels
@@ -44,8 +44,11 @@ def school_features(schools: Table) -> Table:
     >>> schools[feature_sets(schools)["all descriptors"]].shape
     (4, 23)
     """
-    labels, start = _channels(schools), schools["start_time"]
-    time = (pd.to_datetime(start, format="ISO8601") if isinstance(start, pd.Series) else start).dt
+    return map_tables(_with_features, schools)
+
+
+def _with_features(schools: pd.DataFrame) -> pd.DataFrame:
+    labels, time = _channels(schools), pd.to_datetime(schools["start_time"], format="ISO8601").dt
     differences = {
         f"dSv_{a}_{b}": schools[f"Sv_{a}"] - schools[f"Sv_{b}"]
         for a, b in itertools.combinations(labels, 2)
@@ -53,7 +56,7 @@ def school_features(schools: Table) -> Table:
     return schools.assign(
         **differences,
         **{f"ABC_{labels[0]}": schools[f"NASC_{labels[0]}"] / NASC_PER_ABC},
-        day_of_year=time.dayofyear,
+        day_of_year=time.day_of_year,
         hour=time.hour + time.minute / 60 + time.second / 3600,
     )
 

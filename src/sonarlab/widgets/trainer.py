@@ -139,6 +139,8 @@ class Trainer:
         self.viewer = None
         if survey is not None and "outline" in self.table:
             self.viewer = _Recoloured(survey, recipe=self._recipe.replace(view={"schools": False}))
+            if self._labeler:
+                self.viewer.zoom(time=self._labeler._times, depth=self._labeler._depths)
         self.train()
 
     def _numeric(self) -> list[str]:
