@@ -16,8 +16,8 @@ from ..model.decibels import kernel
 from ..model.echogram import DIMS, check, labelled, pings_of, range_axis, with_step
 from ..model.errors import InputError
 from ..model.graph import block_of
-from ..model.outlines import paint_each, sample_runs, spans
-from ..model.tables import Table, partition_spans, to_boxes
+from ..model.outlines import BAD_DATA, overlapping, paint_each, sample_runs, spans
+from ..model.tables import Table, partition_spans, spans_between, to_boxes
 from ..model.time import milliseconds, nanoseconds
 
 type Values = Callable[[pd.DataFrame], np.ndarray]
@@ -51,10 +51,10 @@ class _Outlines:
 
     def cut(self, channel: int, start: int, stop: int) -> Any:
         first, last = nanoseconds(self.time[[start, stop - 1]])
-        near = np.flatnonzero((self.spans[:, 0] <= last) & (self.spans[:, 1] >= first))
+        near = spans_between(self.spans, first, last)
         if not self.lazy:
             return DataNode(None, tuple(each[near] for each in self.data))
-        boxes = List(*(block_of(self.data, (i,)) for i in near.tolist()))
+        boxes = List(*(block_of(self.data, (i,)) for i in near))
         return Task(None, _from_boxes, boxes, self.values)
 
 
@@ -67,8 +67,8 @@ def _inside(
     dtype: Any,
 ) -> np.ndarray:
     image, time = np.zeros((time.size, samples), dtype), milliseconds(time)
-    left, _, right, _ = shapely.bounds(regions[0]).T
-    outlines, values = (each[(left <= time[-1]) & (right >= time[0])] for each in regions)
+    near = overlapping(regions[0], time[0], time[-1])
+    outlines, values = (each[near] for each in regions)
     runs = sample_runs(spans(outlines, time), geometry[0], geometry[1], axis, samples)
     paint_each(runs, image, values.astype(dtype))
     return image
@@ -203,7 +203,7 @@ def exclude_bad_data(survey: xr.Dataset, regions: pd.DataFrame) -> xr.Dataset:
     survey = check(survey)
     if "region_type" not in getattr(regions, "columns", ()):
         raise InputError("regions must be a table with a region_type, as read_regions gives.")
-    bad = regions[regions["region_type"].isin(["no data", "empty water"])]
+    bad = regions[regions["region_type"].isin(BAD_DATA)]
     if not len(bad):
         return survey
     inputs = *pings_of(survey, "Sv"), Pings(painted(survey, bad, _kinds, np.uint8), dtype=np.uint8)

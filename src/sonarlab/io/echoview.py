@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import shapely
@@ -14,7 +13,7 @@ from geopandas.array import from_shapely
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from ..model.outlines import as_outline
-from ..model.tables import Table
+from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds, nanoseconds
 
 REGION_TYPES = ("no data", "analysis", "marker", "fish track", "empty water")
@@ -271,7 +270,7 @@ def write_regions(regions: Table, path: PathLike, *, overwrite: bool = False) ->
     """
     if "outline" not in getattr(regions, "columns", ()):
         raise InputError("regions must be a table with an outline column, as find_schools gives.")
-    table = regions.compute() if isinstance(regions, dd.DataFrame) else regions
+    table = computed(regions)
     rows = [row for row in table.to_dict("records") if row["outline"].area or row.get("vertices")]
     with (
         atomic(path, overwrite=overwrite) as draft,

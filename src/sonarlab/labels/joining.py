@@ -28,10 +28,16 @@ def covering(outlines: np.ndarray, regions: np.ndarray) -> np.ndarray:
     return found
 
 
+def classed(regions: pd.DataFrame, origin: str = "person") -> pd.DataFrame:
+    """Keep the analysis regions that a person, or a model, has given a class."""
+    is_classed = (regions["region_type"] == "analysis") & regions["label"].notna()
+    return regions[is_classed & (regions["origin"] == origin)]
+
+
 def _attached(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
     outlines, columns = np.asarray(table["outline"], object), {}
     for origin in ("person", "model"):
-        own = regions[regions["origin"] == origin].reset_index()
+        own = classed(regions, origin).reset_index()
         columns[origin] = own.reindex(covering(outlines, np.asarray(own["outline"], object)))
     people = columns["person"]
     fractions = [each if isinstance(each, dict) else None for each in people["fractions"]]
@@ -68,9 +74,7 @@ def attach(table: Table, labels: Labels | PathLike) -> Table:
     >>> attach(schools, folder / "labels.db")["label"].tolist()
     [nan, 'sprat', nan, nan]
     """
-    regions = Labels.of(labels).regions()
-    regions = regions[(regions["region_type"] == "analysis") & regions["label"].notna()]
-    return map_tables(partial(_attached, regions=regions), table)
+    return map_tables(partial(_attached, regions=Labels.of(labels).regions()), table)
 
 
 def _spliced(depth: np.ndarray, time: np.ndarray, edits: list[xr.DataArray]) -> np.ndarray:

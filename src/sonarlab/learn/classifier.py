@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..model.errors import DataWarning, InputError
 from ..model.files import PathLike, atomic
+from ..model.tables import map_tables
 from .inputs import Scale, training_data
 
 KINDS = ("forest", "svm", "knn")
@@ -196,7 +197,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
             return result.assign_coords(label=self.classes_)
         if isinstance(X, dd.DataFrame):
-            return X.map_partitions(self._as_table, meta=self._as_table(X._meta))
+            return map_tables(self._as_table, X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             return self._probabilities(
                 X[self._features(X.columns)].to_numpy(float, na_value=np.nan)
@@ -208,7 +209,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """Give the likeliest class of each row, or of each cell as text, blank where no data."""
         if isinstance(X, dd.DataFrame):
-            return X.map_partitions(self._as_series, meta=self._as_series(X._meta))
+            return map_tables(self._as_series, X)
         probabilities = self.predict_proba(X)
         if not isinstance(X, xr.Dataset):
             return self.classes_[probabilities.argmax(axis=1)]

@@ -8,9 +8,8 @@ import pandas as pd
 
 from ..model.decibels import NASC_PER_ABC
 from ..model.errors import InputError
-from ..model.tables import Table, map_tables
+from ..model.tables import Table, computed, map_tables
 from .classifier import Classifier
-from .inputs import computed
 from .labelling import persons_labels
 
 

@@ -2,18 +2,13 @@
 
 from typing import Any, NamedTuple, Self
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ..model.errors import InputError
-
-
-def computed(data: Any) -> Any:
-    """Bring a lazy table or column into memory."""
-    return data.compute() if isinstance(data, dd.DataFrame | dd.Series) else data
+from ..model.tables import computed
 
 
 def is_labelled(labels: Any) -> np.ndarray:

@@ -15,8 +15,9 @@ from sklearn.pipeline import Pipeline
 from tqdm.auto import tqdm
 
 from ..model.errors import InputError
+from ..model.tables import computed
 from .classifier import Classifier, undersampled
-from .inputs import computed, tidy_labels
+from .inputs import tidy_labels
 from .labelling import what_to_label
 from .scores import Scores, biological, confusion, mean_recall, metrics
 

@@ -300,3 +300,10 @@ def notes(survey: xr.Dataset, kind: str = "repairs") -> list[str]:
     ['remove_impulse_noise(threshold=10.0, height=3.0, pings=1)']
     """
     return str(survey.attrs.get(kind, "")).splitlines()
+
+
+def channel_key(survey: xr.Dataset, channel: int) -> float | str:
+    """Name a channel by its frequency if that is enough, so that a recipe suits other ships."""
+    frequencies = survey["frequency"].values
+    is_alone = np.isclose(frequencies, frequencies[channel], rtol=0.005).sum() == 1
+    return float(frequencies[channel]) if is_alone else str(survey["channel"].values[channel])

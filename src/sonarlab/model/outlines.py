@@ -19,6 +19,10 @@ class Spans(NamedTuple):
     bottom: np.ndarray
 
 
+BAD_DATA = ("no data", "empty water")
+"""The types of region that blank what lies in them."""
+
+
 @kernel
 def _crossings(points: np.ndarray, ring: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Give (vertex, ping, depth) wherever an edge of a ring crosses a ping."""
@@ -87,3 +91,9 @@ def as_outline(geometry: shapely.Geometry) -> shapely.MultiPolygon:
     valid = shapely.make_valid(near, method="structure", keep_collapsed=False)
     valid = shapely.transform(valid, lambda points: points + origin)
     return shapely.MultiPolygon([part for part in shapely.get_parts(valid) if not part.is_empty])
+
+
+def overlapping(outlines: np.ndarray, first: float, last: float) -> np.ndarray:
+    """Mark the outlines that reach into a stretch of time, in milliseconds."""
+    left, _, right, _ = shapely.bounds(outlines).T
+    return (left <= last) & (right >= first)

@@ -160,3 +160,13 @@ def map_tables(function: Callable[[pd.DataFrame], Any], table: Table) -> Any:
     if isinstance(table, dd.DataFrame):
         return table.map_partitions(function, meta=function(table._meta))
     return function(table)
+
+
+def spans_between(spans: np.ndarray, first: float, last: float) -> list[int]:
+    """Index the (start, end) rows that overlap a stretch of time."""
+    return np.flatnonzero((spans[:, 0] <= last) & (spans[:, 1] >= first)).tolist()
+
+
+def computed(data: Any) -> Any:
+    """Bring a lazy table or column into memory."""
+    return data.compute() if isinstance(data, dd.DataFrame | dd.Series) else data

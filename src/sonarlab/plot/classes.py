@@ -6,10 +6,9 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 
-from ..model.outlines import paint_each, sample_runs, spans
+from ..model.outlines import overlapping, paint_each, sample_runs, spans
 from ..model.time import milliseconds
 from .elements import DEPTH, MUTED, SERIES, SV, TIME, styled
 
@@ -32,8 +31,7 @@ def wash(
     """
     time, depth = pixels["time"].values, pixels["depth"].values
     columns, image = milliseconds(time), np.full((time.size, depth.size), np.nan, np.float32)
-    left, _, right, _ = shapely.bounds(outlines).T
-    seen = np.flatnonzero((left <= columns[-1]) & (right >= columns[0]))
+    seen = np.flatnonzero(overlapping(outlines, columns[0], columns[-1]))
     codes = np.array(
         [_PALETTE.index(colour_of(names[i], classes)) for i in seen.tolist()], np.float32
     )

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..labels import Labels, attach
+from ..labels.joining import classed
 from ..model.errors import InputError
-from ..model.tables import Table, map_tables
+from ..model.tables import Table, computed, map_tables
 from .sections import Classes
 
 
@@ -27,7 +28,6 @@ def _decided(schools: pd.DataFrame) -> pd.DataFrame:
 def training_rows(schools: Table, labels: Labels | None, settings: Classes) -> pd.DataFrame:
     """Compute the schools that a person has labelled, with their features."""
     from ..learn import school_features, what_to_label
-    from ..learn.inputs import computed
 
     if labels is None:
         raise InputError("[classes] features need labels to train on. Give labels, or a model.")
@@ -48,9 +48,7 @@ def classified(
 
     schools, drawn, names = school_features(schools), [], set()
     if labels is not None:
-        schools, regions = attach(schools, labels), labels.regions()
-        regions = regions.query("origin == 'person' and region_type == 'analysis'")
-        regions = regions.dropna(subset="label")
+        schools, regions = attach(schools, labels), classed(labels.regions())
         drawn = [regions.assign(**{"class": regions["label"]})]
         names = set(regions["label"]).union(*regions["fractions"].dropna())
     if model is not None:

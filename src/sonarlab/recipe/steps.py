@@ -20,7 +20,7 @@ from ..io import open_survey
 from ..io.survey import Source
 from ..labels import Labels, edited_line
 from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
-from ..model.echogram import check
+from ..model.echogram import channel_key, check
 from ..model.files import PathLike, atomic
 from ..model.tables import Table
 from . import classes as classing
@@ -185,12 +185,7 @@ class Recipe(Section):
     def fitted(self, survey: xr.Dataset) -> tuple[Self, list[str]]:
         """Fill in what was left out to suit a survey, and say what was chosen."""
         survey, said = check(survey), []
-        channel, frequencies = channel_index(survey, self.frequency), survey["frequency"].values
-        frequency = float(frequencies[channel])
-        is_alone = np.isclose(frequencies, frequency, rtol=0.005).sum() == 1
-        changes: dict[str, Any] = {
-            "frequency": frequency if is_alone else str(survey["channel"].values[channel])
-        }
+        channel = channel_index(survey, self.frequency)
         if self.frequency is None:
             said.append(f"Finding the seabed and schools on {survey['channel'].values[channel]}.")
         speed, cells = self.speed, self.integration.model_dump()
@@ -207,7 +202,9 @@ class Recipe(Section):
         cells["layer"] = cells["layer"] or (10.0 if depth_extent(survey)[1] > 30 else 1.0)
         if _is_averaged(survey):
             said.append("These are averages of many pings, so only background noise is removed.")
-        return self.replace(**changes, speed=speed, integration=cells), said
+        return self.replace(
+            frequency=channel_key(survey, channel), speed=speed, integration=cells
+        ), said
 
     def labels(self) -> Labels | None:
         """Open the labels, if it names any."""

@@ -6,13 +6,13 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from tqdm.dask import TqdmCallback
 
 from ..learn import school_features
 from ..model.echogram import check
-from ..model.tables import Table, concatenate, partition_spans
+from ..model.outlines import BAD_DATA
+from ..model.tables import Table, concatenate, partition_spans, spans_between
 from ..model.time import nanoseconds
 from ..recipe import Recipe
 
@@ -35,7 +35,8 @@ class Catalogue:
         self.recipe = self.recipe.replace(schools=recipe.schools.model_dump())
         labels = recipe.labels()
         assert labels is not None
-        bad = labels.regions().query("region_type in ['no data', 'empty water']")["region_type"]
+        kinds = labels.regions()["region_type"]
+        bad = kinds[kinds.isin(BAD_DATA)]
         edits = bad.to_dict(), [edit.values.tobytes() for edit in labels.line_edits()]
         if edits != self._edits:
             self._clean()
@@ -65,25 +66,21 @@ class Catalogue:
                 self._loaded[number] = self._table.partitions[number].compute()
         return concatenate(self._loaded[number] for number in numbers)
 
-    def _between(self, first: float, last: float) -> list[int]:
-        return np.flatnonzero((self._spans[:, 0] <= last) & (self._spans[:, 1] >= first)).tolist()
-
     def near(self, pings: slice) -> pd.DataFrame:
-        """Give the schools that touch some pings."""
-        first, last = nanoseconds(self.water["ping_time"].values[[pings.start, pings.stop - 1]])
-        table = self._parts(self._between(first, last))
-        left, _, right, _ = shapely.bounds(np.asarray(table["outline"], object)).T * 1e6
-        return table[(left <= last) & (right >= first)]
+        """Give the schools of every stretch that some pings lie in."""
+        ends = nanoseconds(self.water["ping_time"].values[[pings.start, pings.stop - 1]])
+        return self._parts(spans_between(self._spans, *ends))
 
     def parts(self, since: float) -> Iterator[pd.DataFrame]:
         """Give the schools from a time in milliseconds on, a stretch at a time."""
-        return (self._parts([number]) for number in self._between(since * 1e6, np.inf))
+        return (self._parts([number]) for number in spans_between(self._spans, since * 1e6, np.inf))
 
     def at_hand(self, outlines: Any) -> pd.DataFrame:
         """Give all the schools of a short survey; of a long one, those seen or near outlines."""
         if len(self._spans) <= _FEW:
             return self.everything()
-        near = {n for each in outlines for n in self._between(*np.array(each.bounds[::2]) * 1e6)}
+        times = (np.array(each.bounds[::2]) * 1e6 for each in outlines)
+        near = {number for ends in times for number in spans_between(self._spans, *ends)}
         return self._parts(sorted({0, *self._loaded, *near}))
 
     def everything(self) -> pd.DataFrame:

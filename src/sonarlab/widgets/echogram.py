@@ -13,7 +13,7 @@ import xarray as xr
 from bokeh.models import CustomJS
 
 from ..echogram.integration import depth_extent
-from ..model.echogram import channel_index, channel_labels, check
+from ..model.echogram import channel_index, channel_key, channel_labels, check
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import elements
@@ -126,20 +126,17 @@ class Echogram:
         return schools
 
     def _make_controls(self) -> dict[str, Any]:
-        view, names = self._recipe.view, self.survey["channel"].values.tolist()
-        threshold = self._recipe.integration.threshold
+        view, threshold = self._recipe.view, self._recipe.integration.threshold
         channels = [
-            (f"{label} kHz", self._frequency(name))
-            for label, name in zip(channel_labels(self.survey), names, strict=True)
+            (f"{label} kHz", channel_key(self.survey, channel))
+            for channel, label in enumerate(channel_labels(self.survey))
         ]
-        chosen = names[channel_index(self.survey, view.frequency or self._recipe.frequency)]
-        self._recipe = self._recipe.replace(view={"frequency": self._frequency(chosen)})
+        chosen = channels[channel_index(self.survey, view.frequency or self._recipe.frequency)][1]
+        self._recipe = self._recipe.replace(view={"frequency": chosen})
         slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
         low, high = view.colour_limits
         controls = {
-            "frequency": w.Dropdown(
-                options=channels, value=self._frequency(chosen), description="Channel"
-            ),
+            "frequency": w.Dropdown(options=channels, value=chosen, description="Channel"),
             "colours": w.Dropdown(
                 options=["perceptual", "EK500"], value=view.colours, description="Colours"
             ),
@@ -166,12 +163,6 @@ class Echogram:
             sized(control, "400px" if name in ("colour_limits", "threshold") else "auto")
             control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
         return controls
-
-    def _frequency(self, name: str) -> float | str:
-        """Name a channel by its frequency if that is enough, so a recipe suits other ships."""
-        frequencies = self.survey["frequency"].values
-        own = float(frequencies[channel_index(self.survey, name)])
-        return own if np.isclose(frequencies, own, rtol=0.005).sum() == 1 else name
 
     def _set_view(self, time: Any, depth: Any) -> bool:
         old = (self._times, self._depths)

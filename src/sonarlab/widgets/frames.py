@@ -6,12 +6,12 @@ from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
-import shapely
 import xarray as xr
 
 from ..echogram import PingCount, integrate
 from ..model.echogram import GEOMETRY, channel_index, on_pings
-from ..model.tables import Table, partition_spans
+from ..model.outlines import overlapping
+from ..model.tables import Table, partition_spans, spans_between
 from ..model.time import milliseconds, nanoseconds, pauses
 from ..plot import pixels
 from ..plot.views import every_ping, fits, stand_in
@@ -70,14 +70,12 @@ class Frames:
         if callable(table):
             table = table(pings) if is_whole else None
         elif isinstance(table, dd.DataFrame):
-            spans, (first, last) = partition_spans(table), nanoseconds(ends)
-            near = np.flatnonzero((spans[:, 0] <= last) & (spans[:, 1] >= first)).tolist()
+            near = spans_between(partition_spans(table), *nanoseconds(ends))
             table = table.partitions[near].compute() if is_whole and near else None
         if table is None:
             return None
         outlines = np.asarray(table["outline"], object)
-        (left, _, right, _), (first, last) = shapely.bounds(outlines).T, milliseconds(ends)
-        return outlines[(left <= last) & (right >= first)]
+        return outlines[overlapping(outlines, *milliseconds(ends))]
 
     def _every_ping(self, key: Any, pings: slice, recipe: Recipe) -> _Loaded:
         view, survey = recipe.view, self.survey

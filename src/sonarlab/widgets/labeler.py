@@ -20,7 +20,7 @@ from ..labels.joining import covering
 from ..model.echogram import channel_labels
 from ..model.errors import InputError
 from ..model.files import PathLike
-from ..model.outlines import as_outline
+from ..model.outlines import BAD_DATA, as_outline
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
@@ -32,7 +32,6 @@ from .drawing import Drawing
 from .echogram import Echogram
 from .parts import button, row, sized, working
 
-_BAD = ("no data", "empty water")
 _SHOWN = {
     "mean_depth": "m deep",
     "length": "m long",
@@ -48,7 +47,7 @@ def parse_label(text: str, classes: Sequence[str] = ()) -> str | dict[str, float
 
     def spelt(name: str) -> str:
         name = " ".join(name.split())
-        return next((each for each in (*classes, *_BAD) if each.lower() == name.lower()), name)
+        return next((each for each in (*classes, *BAD_DATA) if each.lower() == name.lower()), name)
 
     if spelt(text) in classes or not re.search(r"[,;%]|\.\d", text):
         return spelt(text)
@@ -159,7 +158,7 @@ class Labeler(Echogram):
             self._region = next(iter(outlines.index[same][::-1]), None)
         own = self._names().get(self._region, "unlabelled")
         found = attach(pd.DataFrame({"outline": [self.selected]}), self.labels)["region"].iloc[0]
-        return own if own in _BAD else self._names().get(found, own)
+        return own if own in BAD_DATA else self._names().get(found, own)
 
     def select_at(self, time: Any, depth: float) -> None:
         """Select the smallest school or labelled region within a few pixels of a point."""
@@ -178,19 +177,19 @@ class Labeler(Echogram):
         """Give the selection a class, fractions by species, or with None a bad-data type."""
         if self.selected is None:
             raise InputError("Nothing is selected. Click a school, or draw a box or a polygon.")
-        was_bad = self._names().get(self._region) in _BAD
+        was_bad = self._names().get(self._region) in BAD_DATA
         if self._region is None:
             self._region = self.labels.add(self.selected, label, region_type=region_type)
         else:
             self.labels.relabel(self._region, label, region_type=region_type)
         self._drawing_is_spent = True
-        self._refresh(f"Saved: {label or region_type}.", reload=was_bad or region_type in _BAD)
+        self._refresh(f"Saved: {label or region_type}.", reload=was_bad or region_type in BAD_DATA)
         if self._advance.value:
             self._step()
 
     def delete(self) -> None:
         """Delete the selected region's label, or drop a shape that has none yet."""
-        was_bad, text = self._names().get(self._region) in _BAD, "Nothing is selected."
+        was_bad, text = self._names().get(self._region) in BAD_DATA, "Nothing is selected."
         if self._region is not None:
             self.labels.delete(self._region)
             text = "Deleted. Undo brings it back."
@@ -269,7 +268,7 @@ class Labeler(Echogram):
         kinds = self._regions["region_type"]
         return (
             self._regions["label"]
-            .where(kinds == "analysis", kinds.where(kinds.isin(_BAD)))
+            .where(kinds == "analysis", kinds.where(kinds.isin(BAD_DATA)))
             .dropna()
         )
 
@@ -277,7 +276,7 @@ class Labeler(Echogram):
         """Show the labels as they are on disk."""
         self._regions = self.labels.regions()
         names = self._names()
-        self.classes += [name for name in names.unique() if name not in (*self.classes, *_BAD)]
+        self.classes += [name for name in names.unique() if name not in (*self.classes, *BAD_DATA)]
         counts = names[self._regions["origin"][names.index] == "person"].value_counts()
         self._buttons.children = [
             button(
@@ -339,7 +338,7 @@ class Labeler(Echogram):
         if change["new"].strip():
             self._typed.value = ""
             label = parse_label(change["new"], self.classes)
-            if label in _BAD:
+            if label in BAD_DATA:
                 self.label(None, region_type=str(label))
             elif str(label).lower() == "unclassified":
                 raise InputError("That is what has no class. Name a class, such as other.")

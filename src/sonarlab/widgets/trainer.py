@@ -16,11 +16,13 @@ import xarray as xr
 
 from .. import learn
 from ..labels import Labels, attach
+from ..labels.joining import classed
 from ..learn.classifier import KINDS
-from ..learn.inputs import computed, is_labelled, tidy_labels
+from ..learn.inputs import is_labelled, tidy_labels
 from ..learn.labelling import GROUPS
 from ..model.errors import InputError
 from ..model.files import PathLike
+from ..model.tables import computed
 from ..plot import classes as pictures
 from ..plot.elements import MUTED, styled
 from ..recipe import Recipe
@@ -213,14 +215,14 @@ class Trainer:
     def _summary(self) -> str:
         assert self.scores is not None
         pooled, matrix = self.scores.pooled, self.scores.confusion
-        counts = self._shown().value_counts()
+        counts, classes = self._shown().value_counts(), self._classes()
         headline = " · ".join(
             f"{name} <b>{pooled[name]:.2f}</b>" for name in _HEADLINE if np.isfinite(pooled[name])
         )
         cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
         rows = [["", *(f"as {html.escape(str(name))}" for name in matrix), "recall", "in all"]]
         for name, own in matrix.iterrows():
-            colour = pictures.colour_of(str(name), self._classes())
+            colour = pictures.colour_of(str(name), classes)
             chip = f"<b style='color:{colour}'>■ {html.escape(str(name))}</b>"
             rows.append(
                 [chip, *own, f"{pooled[f'recall {name}']:.2f}", f"{counts.get(str(name), 0):,}"]
@@ -228,10 +230,7 @@ class Trainer:
         table = "".join(f"<tr>{''.join(map(cell, each))}</tr>" for each in rows)
         method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
         if self._labels:
-            regions = self._labels.regions().query(
-                "origin == 'person' and region_type == 'analysis'"
-            )
-            unused = len(regions.dropna(subset="label")) - self.table["region"].nunique()
+            unused = len(classed(self._labels.regions())) - self.table["region"].nunique()
             method += f" · <b>labelled regions that match no object: {unused}</b>" * (unused > 0)
         return f"{headline} · {method}<table>{table}</table>"
 
