@@ -1,3 +1,6 @@
+import sys
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,3 +114,14 @@ def test_pruning_leaves_no_inflated_feature():
     kept = CollinearityFilter().fit_transform(X)
     assert 3 <= kept.shape[1] <= 4
     assert np.linalg.inv(np.corrcoef(kept.T)).diagonal().max() <= 10
+
+
+def test_fitting_in_threads_leaves_the_warning_filters_alone():
+    X, before = np.random.default_rng(0).normal(size=(60, 3)), list(warnings.filters)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)  # So that the threads are sure to interleave.
+    try:
+        sl.learn.validate(sl.learn.Classifier(trees=30), X, X[:, 0] > 0, repeats=12)
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters == before

@@ -149,9 +149,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         if not len(X):
             return np.empty((0, self.classes_.size))
-        probabilities = self.estimator_.predict_proba(self._scaled(X))
-        if self.balance == "weights" and self.kind != "forest":
-            probabilities = probabilities / np.bincount(self.training_[1])
+        if self.kind == "forest":  # The forest's own method is not safe in dask's threads.
+            rows = self._scaled(X).astype(np.float32)
+            probabilities = sum(tree.tree_.predict(rows) for tree in self.estimator_)
+        else:
+            probabilities = self.estimator_.predict_proba(self._scaled(X))
+            probabilities /= np.bincount(self.training_[1]) if self.balance == "weights" else 1
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def _features(self, present: Any) -> list[str]:

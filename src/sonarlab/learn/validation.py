@@ -1,7 +1,8 @@
 """Scoring a model on rows that it has not seen."""
 
+import contextlib
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -79,9 +80,23 @@ def plan(
     return Trials(X, classes, codes, splits, f"{method}, on {codes.size:,} labels")
 
 
+@contextlib.contextmanager
+def fitting_threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Give threads to fit in, and show their warnings afterwards.
+
+    scikit-learn empties and refills the process's warning filters for each tree. In several
+    threads at once that would leave the user's filters empty, and raise false warnings.
+    """
+    with warnings.catch_warnings(record=True) as caught, ThreadPoolExecutor(count) as pool:
+        yield pool
+    for each in caught:
+        if "parallel.delayed" not in str(each.message):
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+
+
 def in_threads(function: Any, items: Sequence[Any], label: str) -> list[Any]:
     """Map over items on every core, showing progress if it takes long."""
-    with ThreadPoolExecutor(CPU_COUNT) as pool:
+    with fitting_threads(CPU_COUNT) as pool:
         return list(tqdm(pool.map(function, items), label, len(items), delay=2, leave=False))
 
 

@@ -1,6 +1,7 @@
 """HoloViews elements, with the units on their axes."""
 
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,7 +37,8 @@ def palette(name: str) -> list[str]:
     """Give the colours of ``perceptual``, which darken evenly with Sv, or of ``EK500``."""
     if name == "EK500":
         return [f"#{colour}" for colour in _EK500.split()]
-    import cmocean
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        import cmocean
 
     colours = cmocean.cm.deep(np.linspace(0, 1, 256), bytes=True)
     return ["#" + colour[:3].tobytes().hex() for colour in colours]

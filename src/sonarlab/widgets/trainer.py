@@ -4,7 +4,6 @@ import hashlib
 import html
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from ..labels.joining import classed
 from ..learn.classifier import KINDS
 from ..learn.inputs import is_labelled, tidy_labels
 from ..learn.labelling import GROUPS
+from ..learn.validation import fitting_threads
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.tables import computed
@@ -193,7 +193,7 @@ class Trainer:
             raise InputError(advice)
         model, known = learn.Classifier(self.controls["kind"].value), is_labelled(y)
         folds = 5 if known.sum() < 600 else 3
-        with ThreadPoolExecutor(1) as beside:
+        with fitting_threads(1) as beside:
             fitting = beside.submit(learn.Classifier(model.kind).fit, X[known], y[known])
             self.scores = learn.validate(
                 model, X, y, groups=self._held, folds=folds, importance=True
