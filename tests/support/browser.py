@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 
+import nbformat
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -109,3 +110,39 @@ def lab(folder, tab, notebook=""):
         tab.wait_for_function(f"{kernel}?.status === 'idle'")
         tab.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         yield
+
+
+@contextlib.contextmanager
+def cells(folder, *sources, plots, height=1800):
+    """Run cells in JupyterLab, wait for so many plots, and check that nothing left the machine."""
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, folder / "test.ipynb")
+    with page() as (tab, outside), lab(folder, tab, "test.ipynb"):
+        tab.set_viewport_size({"width": 1400, "height": height})
+        tab.wait_for_function(
+            f"plots().length === {plots} && plots().every((p) => p.has_finished())"
+        )
+        tab.wait_for_timeout(1500)
+        yield tab
+        tab.screenshot(path=folder / "last.png")
+    assert outside == []
+
+
+def on_screen(tab, x, y, plot="echogram()"):
+    """Give the pixel of the page at a plot's data coordinates."""
+    script = f"""([x, y]) => {{
+        const plot = {plot}, box = plot.canvas_view.events_el.getBoundingClientRect();
+        return [box.x + plot.frame.x_scale.compute(x), box.y + plot.frame.y_scale.compute(y)];
+    }}"""
+    return tab.evaluate(script, [float(x), float(y)])
+
+
+def draw_box(tab, one, other):
+    tab.locator(".bk-tool-icon-box-edit").first.click()
+    tab.mouse.move(*one)
+    tab.keyboard.down("Shift")
+    tab.mouse.down()
+    tab.mouse.move(*other, steps=5)
+    tab.mouse.up()
+    tab.keyboard.up("Shift")

@@ -1,4 +1,3 @@
-import nbformat
 import numpy as np
 import pytest
 from support import browser
@@ -12,24 +11,17 @@ labeler = sl.widgets.Labeler(sl.open_survey({!r}), classes=["deep", "shallow"])
 labeler""",
     "sl.widgets.Trainer(labeler)",
 ]
-SCREEN = """([time, depth]) => {
-    const plot = echogram(), box = plot.canvas_view.events_el.getBoundingClientRect();
-    return [box.x + plot.frame.x_scale.compute(time), box.y + plot.frame.y_scale.compute(depth)];
-}"""
 DRAWN = """echogram().model.toolbar.tools.filter((tool) => /Edit|Draw/.test(tool.type))
     .every((tool) => !tool.renderers[0].data_source.get_length())"""
 
 
 def test_draw_label_train_restart_and_find_every_label(tmp_path, transects):
-    cells = [nbformat.v4.new_code_cell(code.format(str(transects))) for code in CELLS]
-    notebook = nbformat.v4.new_notebook(cells=cells)
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "label.ipynb")
+    cells = [code.format(str(transects)) for code in CELLS]
     schools = sl.Recipe().apply(sl.open_survey(transects).compute()).schools[::2]
     start = milliseconds(np.array(["2024-06-01T08:00"], "M8[ns]"))[0]
 
     def at(minutes, depth):
-        return tab.evaluate(SCREEN, [start + 60_000 * minutes, depth])
+        return browser.on_screen(tab, start + 60_000 * minutes, depth)
 
     def use(tool):
         tab.locator(f".bk-tool-icon-{tool}").first.click()
@@ -43,25 +35,16 @@ def test_draw_label_train_restart_and_find_every_label(tmp_path, transects):
         tab.get_by_text(f"Saved: {said}").wait_for()
         tab.wait_for_function(DRAWN)
 
-    with browser.page() as (tab, outside), browser.lab(tmp_path, tab, "label.ipynb"):
-        tab.set_viewport_size({"width": 1400, "height": 2400})
+    with browser.cells(tmp_path, *cells, plots=6, height=2400) as tab:
         tab.get_by_text("Nothing is labelled yet").wait_for()
-        tab.wait_for_function("plots().length === 6 && plots().every((p) => p.has_finished())")
-        tab.wait_for_timeout(1500)
         for school in schools.itertuples():
             point = school.outline.representative_point()
             name = "deep" if school.mean_depth > 35 else "shallow"
-            tab.mouse.click(*tab.evaluate(SCREEN, [point.x, point.y]))
+            tab.mouse.click(*browser.on_screen(tab, point.x, point.y))
             press(name, name)
         tab.screenshot(path=tmp_path / "clicked.png")
 
-        use("box-edit")
-        tab.mouse.move(*at(1, 100))
-        tab.keyboard.down("Shift")
-        tab.mouse.down()
-        tab.mouse.move(*at(3, 120), steps=5)
-        tab.mouse.up()
-        tab.keyboard.up("Shift")
+        browser.draw_box(tab, at(1, 100), at(3, 120))
         press("No data", "no data")
 
         use("poly-draw")
@@ -95,7 +78,6 @@ def test_draw_label_train_restart_and_find_every_label(tmp_path, transects):
         [line] = labels.line_edits()
         tab.get_by_role("button", name="Undo").click()
         tab.get_by_text("Undid: redraw seabed").wait_for()
-    assert outside == []
 
     names = sl.labels.attach(schools, labels)["label"]
     assert names.tolist() == np.where(schools["mean_depth"] > 35, "deep", "shallow").tolist()

@@ -1,6 +1,7 @@
 """Cleaning an echogram, finding its seabed and schools, and integrating it."""
 
 from .classes import nasc_by_class
+from .cuts import Cut, classify_levels, fit_discriminant, suggest_cut
 from .frequencies import as_echogram, cell_features, multifrequency_mask
 from .integration import integrate, mean_nasc
 from .intervals import PingCount
@@ -14,21 +15,30 @@ from .noise import (
     remove_impulse_noise,
     remove_transient_noise,
 )
+from .response import db_difference, difference_mask, frequency_response
 from .ringdown import find_ringdown
 from .schools import describe_region, find_schools
 from .seabed import find_seabed
+from .separator import separate
+from .sweeps import threshold_response
 
 __all__ = [
+    "Cut",
     "PingCount",
     "as_echogram",
     "below_surface",
     "cell_features",
+    "classify_levels",
+    "db_difference",
     "describe_region",
+    "difference_mask",
     "echometrics",
     "exclude_bad_data",
     "find_ringdown",
     "find_schools",
     "find_seabed",
+    "fit_discriminant",
+    "frequency_response",
     "in_daylight",
     "integrate",
     "keep",
@@ -41,4 +51,7 @@ __all__ = [
     "remove_background_noise",
     "remove_impulse_noise",
     "remove_transient_noise",
+    "separate",
+    "suggest_cut",
+    "threshold_response",
 ]

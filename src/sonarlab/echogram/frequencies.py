@@ -21,13 +21,14 @@ from ..model.errors import InputError
 from ..model.graph import fields
 
 
-def _require_odd(**sizes: int) -> None:
+def require_odd(**sizes: int) -> None:
+    """Refuse a window that has no middle, or is huge."""
     for name, size in sizes.items():
         if size not in range(1, 102, 2):
             raise InputError(f"{name} must be an odd number from 1 to 101, but is {size}.")
 
 
-def _box(image: np.ndarray, pings: int, samples: int) -> np.ndarray:
+def box_sums(image: np.ndarray, pings: int, samples: int) -> np.ndarray:
     """Sum over a window round each sample, and drop the halo of pings."""
     import cv2
 
@@ -69,8 +70,8 @@ def _votes(
 
 def _tidied(votes: np.ndarray, median: int, dilation: int) -> np.ndarray:
     # The median of yes and no is a count.
-    strong, weak = (_box((votes == vote).view(np.uint8), median, median) for vote in (2, 1))
-    return _box((strong > weak).view(np.uint8), dilation, dilation) > 0
+    strong, weak = (box_sums((votes == vote).view(np.uint8), median, median) for vote in (2, 1))
+    return box_sums((strong > weak).view(np.uint8), dilation, dilation) > 0
 
 
 def multifrequency_mask(
@@ -107,7 +108,7 @@ def multifrequency_mask(
     (True, True)
     """
     survey = check(survey)
-    _require_odd(median=median, dilation=dilation)
+    require_odd(median=median, dilation=dilation)
     inputs = pings_of(survey, *GEOMETRY[2:], channel=channel_index(survey))
     inputs += [pings_of(survey, "Sv", channel=c)[0] for c in range(survey.sizes["channel"])]
     shape = {"range": survey.sizes["range"]}
@@ -152,21 +153,27 @@ def as_echogram(cells: xr.Dataset) -> xr.Dataset:
     )
 
 
+def in_water(ranges: np.ndarray, *channel: np.ndarray) -> np.ndarray:
+    """Give Sv with NaN in the samples whose centres lie outside the limits."""
+    sv, near, far = channel
+    return np.where((ranges >= near[:, None]) & (ranges < far[:, None]), sv, np.nan)
+
+
 def _features(
     *inputs: np.ndarray, ranges: np.ndarray, main: int, window: tuple[int, int]
 ) -> np.ndarray:
     depth, slope, *rest = inputs
-    own, wide = slice(window[0] // 2, len(rest[0]) - window[0] // 2), []
-    for sv, near, far in zip(rest[0::3], rest[1::3], rest[2::3], strict=True):
-        wide.append(np.where((ranges >= near[:, None]) & (ranges < far[:, None]), sv, np.nan))
+    own = slice(window[0] // 2, len(rest[0]) - window[0] // 2)
+    wide = [in_water(ranges, *rest[at : at + 3]) for at in range(0, len(rest), 3)]
     levels = [each[own] for each in wide]
+    echoes = [np.where(np.isinf(each), np.nan, each) for each in levels]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        columns = [*levels, *(a - b for a, b in itertools.combinations(levels, 2))]
-        columns += [to_linear(each - levels[main]) for c, each in enumerate(levels) if c != main]
+        columns = [*levels, *(a - b for a, b in itertools.combinations(echoes, 2))]
+        columns += [to_linear(each - echoes[main]) for c, each in enumerate(echoes) if c != main]
         for each in wide:
             values = np.nan_to_num(to_linear(each.astype(float)))
-            count = _box(np.isfinite(np.maximum(each, -999)).astype(float), *window)
-            mean, square = _box(values, *window) / count, _box(values**2, *window) / count
+            count = box_sums(np.isfinite(np.maximum(each, -999)).astype(float), *window)
+            mean, square = box_sums(values, *window) / count, box_sums(values**2, *window) / count
             columns += [to_decibels(mean), np.sqrt(np.maximum(square / mean**2 - 1, 0))]
     columns += [depth[:, None] + slope[:, None] * ranges, rest[3 * main + 2][own, None] - ranges]
     stacked = np.stack(columns, axis=-1, dtype=np.float32)
@@ -193,9 +200,9 @@ def cell_features(
     -------
     xarray.Dataset
         On (ping_time, range), NaN where there is no data or no water: `Sv_38` and so on;
-        `dSv_38_120`, the first less the second; `r_120`, sv over the reference's; the
-        neighbourhood's linear `mean_38` in dB and its `variation_38`; `depth`; and `to_far`,
-        the metres to the far limit. Lazy if `survey` is.
+        `dSv_38_120`, the first less the second; `r_120`, sv over the reference's (both need an
+        echo in each channel); the neighbourhood's linear `mean_38` in dB and its `variation_38`;
+        `depth`; and `to_far`, the metres to the far limit. Lazy if `survey` is.
 
     Examples
     --------
@@ -204,7 +211,7 @@ def cell_features(
     ['Sv_38', 'Sv_120', 'dSv_38_120', 'r_120', 'mean_38', 'variation_38']
     """
     survey = check(survey)
-    _require_odd(pings=window[0], samples=window[1])
+    require_odd(pings=window[0], samples=window[1])
     labels, main = channel_labels(survey), channel_index(survey, frequency)
     names = [f"Sv_{label}" for label in labels]
     names += [f"dSv_{a}_{b}" for a, b in itertools.combinations(labels, 2)]

@@ -59,12 +59,22 @@ def _copy(sv: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _is_solid(sv: np.ndarray, beside: np.ndarray, size: int, tall: int) -> bool:
+    """Tell a spike from fish that lie one above another, which have quiet samples between."""
+    loud = 0
+    for i in range(sv.size):
+        loud += not linear(sv[i]) <= 2 * beside[i // size]
+    return loud >= 0.8 * min(tall * size, sv.size)
+
+
+@kernel
 def _impulse(
     sv: np.ndarray, cells: np.ndarray, size: int, tall: int, step: int, ratio: float
 ) -> np.ndarray:
     out = _copy(sv)
     halo, count = (len(cells) - len(sv)) // 2, cells.shape[1]
-    sides, excess = np.empty((2, count), np.float32), np.empty(count, np.float32)
+    sides = np.empty((2, count), np.float32)
+    larger, excess = np.empty(count, np.float32), np.empty(count, np.float32)
     for p in range(len(sv)):
         for side in range(2):
             direction, nearest = 2 * side - 1, sides[side]
@@ -75,12 +85,16 @@ def _impulse(
                     nearest[c] = other[c] if other[c] == other[c] else nearest[c]
         own, before, after, strong = cells[halo + p], sides[0], sides[1], 0
         for c in range(count):
-            larger = before[c] if before[c] > after[c] or after[c] != after[c] else after[c]
-            excess[c] = own[c] / larger
+            larger[c] = before[c] if before[c] > after[c] or after[c] != after[c] else after[c]
+            excess[c] = own[c] / larger[c]
             strong += excess[c] > ratio
         c = 0
         while strong >= tall and c < count:
-            if excess[c] > ratio and np.sum(excess[c : c + tall + 1] > ratio) >= tall:
+            if (
+                excess[c] > ratio
+                and np.sum(excess[c : c + tall + 1] > ratio) >= tall
+                and _is_solid(sv[p, c * size : (c + tall + 1) * size], larger[c:], size, tall)
+            ):
                 top, bottom = c, min(c + tall, count)
                 while top > 0 and excess[top - 1] > np.sqrt(ratio):
                     top -= 1

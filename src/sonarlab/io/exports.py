@@ -67,6 +67,7 @@ def _rows(cells: xr.Dataset) -> pd.DataFrame:
         "Ping_S": each["first_ping"],
         "Ping_E": each["first_ping"] + each["pings"] - 1,
     }
+    columns |= {name: own[name] for name in own if name.startswith("NASC_")}
     if "start_distance" in each:
         columns |= {
             "Dist_S": each["start_distance"].round(3),

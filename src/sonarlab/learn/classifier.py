@@ -151,7 +151,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return np.empty((0, self.classes_.size))
         if self.kind == "forest":  # The forest's own method is not safe in dask's threads.
             rows = self._scaled(X).astype(np.float32)
-            probabilities = sum(tree.tree_.predict(rows) for tree in self.estimator_)
+            probabilities: Any = sum(tree.tree_.predict(rows) for tree in self.estimator_)
         else:
             probabilities = self.estimator_.predict_proba(self._scaled(X))
             probabilities /= np.bincount(self.training_[1]) if self.balance == "weights" else 1

@@ -46,7 +46,7 @@ def concatenate(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 class _Sealed:
     """Keeps dask from comparing or hashing the arrays in an operand."""
 
-    def __init__(self, blocks: da.Array, bounds: np.ndarray) -> None:
+    def __init__(self, blocks: da.Array, bounds: Any) -> None:
         self.blocks, self.bounds = blocks, bounds
 
     def __repr__(self) -> str:
@@ -67,7 +67,8 @@ class FromBlocks(PartitionsFiltered):
         return self.operand("meta")
 
     def _divisions(self) -> tuple[Any, ...]:
-        return tuple(pd.DatetimeIndex(self.operand("sealed").bounds))
+        bounds = self.operand("sealed").bounds
+        return bounds if isinstance(bounds, tuple) else tuple(pd.DatetimeIndex(bounds))
 
     def _layer(self) -> dict[Any, Any]:
         blocks = self.operand("sealed").blocks
@@ -78,11 +79,12 @@ class FromBlocks(PartitionsFiltered):
         return tasks
 
 
-def from_boxes(blocks: da.Array, meta: pd.DataFrame, bounds: np.ndarray) -> dd.DataFrame:
+def from_boxes(blocks: da.Array, meta: pd.DataFrame, bounds: Any) -> dd.DataFrame:
     """Make a lazy table from boxed ones, indexed by the time at which each object starts.
 
     `bounds` are the times that part the blocks, with the first and the last. No object may
-    reach past the end of the block that follows its own.
+    reach past the end of the block that follows its own. A tuple of dask's divisions instead
+    promises nothing about where objects lie.
     """
     return new_collection(FromBlocks(_Sealed(blocks, bounds), meta))
 
@@ -147,8 +149,10 @@ def partition_spans(table: dd.DataFrame) -> np.ndarray:
         return spans
     # Only a table that is still parted where it was made is sure to be in order of time.
     bounds = leaves[0].operand("sealed").bounds
-    if all(np.array_equal(leaf.operand("sealed").bounds, bounds) for leaf in leaves) and (
-        table.divisions == tuple(pd.DatetimeIndex(bounds))
+    if (
+        isinstance(bounds, np.ndarray)
+        and all(np.array_equal(leaf.operand("sealed").bounds, bounds) for leaf in leaves)
+        and table.divisions == tuple(pd.DatetimeIndex(bounds))
     ):
         times = bounds.view(np.int64)
         spans[1:, 0], spans[:-2, 1] = times[1:-1], times[2:-1]

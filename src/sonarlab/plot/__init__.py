@@ -2,6 +2,7 @@
 
 from .classes import importances
 from .pictures import echogram, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
+from .sweeps import threshold_curves
 
 __all__ = [
     "echogram",
@@ -9,5 +10,6 @@ __all__ = [
     "nasc_along_track",
     "nasc_by_class",
     "nasc_by_depth",
+    "threshold_curves",
     "track_map",
 ]

@@ -44,6 +44,11 @@ def palette(name: str) -> list[str]:
     return ["#" + colour[:3].tobytes().hex() for colour in colours]
 
 
+def small(width: int, height: int) -> dict[str, Any]:
+    """Give the options of a small plot that stands alone among others."""
+    return {"frame_width": width, "frame_height": height, "toolbar": None, "shared_axes": False}
+
+
 def image(pixels: xr.DataArray, colours: str, limits: tuple[float, float]) -> hv.Image:
     """Draw (depth, time or ping) Sv. Weak and empty water is white, and no data is grey."""
     across = TIME if "time" in pixels.dims else PING

@@ -128,6 +128,14 @@ class Classes(Section):
     kind: Literal["forest", "svm", "knn"] = "forest"
 
 
+class Separation(Section):
+    """Arguments of `separate`. A `threshold` of "auto" is suggested from all the water."""
+
+    threshold: Decibels | Literal["auto"] | None = None
+    bottom: Decibels | None = None
+    guard: tuple[Annotated[int, Field(ge=0, le=50)], Annotated[int, Field(ge=0, le=50)]] = (0, 0)
+
+
 class Integration(Section):
     """The interval, in at most one of its three units; the layer in metres; and a least Sv."""
 

@@ -37,6 +37,7 @@ from .sections import (
     Schools,
     Seabed,
     Section,
+    Separation,
     TransientNoise,
     View,
 )
@@ -76,7 +77,7 @@ class Analysis:
     schools : pandas.DataFrame, dask.dataframe.DataFrame or None
         As `find_schools` gives.
     cells : xarray.Dataset
-        All the water, as `integrate` gives.
+        All the water, as `integrate` gives; with a separation, also `NASC_weak` and `NASC_strong`.
     classes : xarray.DataArray or None
         As `nasc_by_class` gives, if there are labels or a model. The schools then have a
         `class`: a person's label, or else the model's prediction.
@@ -116,6 +117,7 @@ class Recipe(Section):
     multifrequency_mask: MultifrequencyMask = MultifrequencyMask()
     schools: Schools = Schools()
     classes: Classes = Classes()
+    separation: Separation = Separation()
     integration: Integration = Integration()
     view: View = View()
 
@@ -266,6 +268,19 @@ class Recipe(Section):
         line = seabed_by_channel(raw, seabed["seabed_depth"], trusted, **self._seabed_levels(raw))
         return echogram.limit(survey, far=line - self.seabed.offset)
 
+    def water(self, survey: xr.Dataset) -> xr.Dataset:
+        """Clean a survey, and limit it to the water between the ring-down and the seabed."""
+        survey = self.prepare(survey)
+        return self.limit(self.clean(survey), survey, self.find_seabed(survey))
+
+    def with_cut(self, survey: xr.Dataset) -> tuple[Self, list[str]]:
+        """Suggest the separation's threshold, if it is "auto", which takes a pass; and say why."""
+        if self.separation.threshold != "auto":
+            return self, []
+        water = self.thresholded(self.water(survey))
+        cut = echogram.suggest_cut(echogram.threshold_response(water, frequency=self.frequency))
+        return self.replace(separation={"threshold": cut.threshold}), [str(cut)]
+
     def find_schools(self, water: xr.Dataset) -> Table:
         """Find schools in cleaned and limited water."""
         settings = {"frequency": self.frequency, "speed": self.speed, **self.schools.arguments()}
@@ -293,9 +308,9 @@ class Recipe(Section):
         """Clean a survey, find its seabed and schools, classify them, and integrate it.
 
         It is lazy, except that a recipe with features and no model first finds the labelled
-        schools, and trains on them.
+        schools and trains on them, and an "auto" separation first seeks its threshold.
         """
-        recipe = self.fitted(survey)[0]
+        recipe = self.fitted(survey)[0].with_cut(survey)[0]
         survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
         water = recipe.limit(recipe.clean(survey), survey, seabed)
@@ -311,4 +326,9 @@ class Recipe(Section):
             classes = echogram.nasc_by_class(
                 counted, layers, column="class", classes=names, **settings
             )
-        return Analysis(seabed, water, schools, echogram.integrate(counted, **settings), classes)
+        cells = echogram.integrate(counted, **settings)
+        if recipe.separation.threshold is not None:
+            parts = echogram.separate(counted, **dict(recipe.separation))
+            for name, part in zip(("weak", "strong"), parts, strict=True):
+                cells[f"NASC_{name}"] = echogram.integrate(part, **settings)["NASC"].variable
+        return Analysis(seabed, water, schools, cells, classes)

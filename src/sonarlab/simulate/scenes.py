@@ -29,7 +29,7 @@ SPECIES = {
 }
 
 
-def _course(pings: int, transects: int, speed: float, start: str) -> dict[str, np.ndarray]:
+def course(pings: int, transects: int, speed: float, start: str) -> dict[str, np.ndarray]:
     """Steer parallel east-west transects, with the sounder off in the turns."""
     per_line = -(-pings // transects)
     line, step = np.divmod(np.arange(pings), per_line)
@@ -127,7 +127,7 @@ def scene(
         bed *= 0.3 + 0.7 * speckle(rng, bed.shape)
 
     bottom = floor if seabed else np.full(pings, np.nan)
-    variables = {"transducer_depth": draft, **_course(pings, transects, speed, start)}
+    variables = {"transducer_depth": draft, **course(pings, transects, speed, start)}
     return record(water, bed, schools, (bottom, bottom - draft), faults, variables)
 
 

@@ -1,3 +1,4 @@
 from .echogram import Echogram as Echogram
 from .labeler import Labeler as Labeler
+from .separator import Separator as Separator
 from .trainer import Trainer as Trainer

@@ -45,9 +45,7 @@ class Catalogue:
         self._edits, self._settings = edits, self.recipe.schools
 
     def _clean(self) -> None:
-        survey = self.recipe.prepare(self._survey)
-        seabed = self.recipe.find_seabed(survey)
-        water = self.recipe.limit(self.recipe.clean(survey), survey, seabed)
+        water = self.recipe.water(self._survey)
         self.water = water.compute() if water["Sv"].size <= _IN_MEMORY else water
 
     def _detect(self) -> None:

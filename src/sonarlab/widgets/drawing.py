@@ -23,7 +23,9 @@ class Drawing:
     """Tools for a box, a polygon and a freehand line, each of which reports its latest shape."""
 
     def __init__(
-        self, on_region: Callable[[Any], None], on_line: Callable[[xr.DataArray], None]
+        self,
+        on_region: Callable[[Any], None],
+        on_line: Callable[[xr.DataArray], None] | None = None,
     ) -> None:
         self._on_region, self._on_line = on_region, on_line
         self.is_pending = False
@@ -40,8 +42,11 @@ class Drawing:
         self._streams += [
             hv.streams.BoxEdit(source=layers[0], num_objects=1, subscribers=[self._box]),
             hv.streams.PolyDraw(source=layers[1], num_objects=1, subscribers=[self._polygon]),
-            hv.streams.FreehandDraw(source=layers[2], num_objects=1, subscribers=[self._line]),
         ]
+        if self._on_line is None:
+            return layers[:2]
+        line = hv.streams.FreehandDraw(source=layers[2], num_objects=1, subscribers=[self._line])
+        self._streams.append(line)
         return layers
 
     def clear(self) -> None:
@@ -64,6 +69,6 @@ class Drawing:
     def _line(self, data: dict[str, Any]) -> None:
         if len(data.get("xs", ())):
             time, first = np.unique(from_milliseconds(_numbers(data["xs"][-1])), return_index=True)
-            if time.size > 1:
+            if time.size > 1 and self._on_line:
                 depth = np.asarray(data["ys"][-1], float)[first]
                 self._on_line(xr.DataArray(depth, {"ping_time": time}, "ping_time"))

@@ -65,6 +65,8 @@ class Echogram:
     (True, -50.0)
     """
 
+    _has_map = True
+
     def __init__(
         self,
         survey: xr.Dataset,
@@ -103,14 +105,14 @@ class Echogram:
         given = [name for name in ("seabed", "schools") if getattr(self._frames, name) is not None]
         return self._code("Echogram", ", ".join(["survey", *(f"{name}={name}" for name in given)]))
 
-    def _code(self, widget: str, arguments: str) -> str:
+    def _code(self, widget: str, arguments: str, then: str = "") -> str:
         settings = pprint.pformat(self.recipe.model_dump(exclude_defaults=True), sort_dicts=False)
         times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
         return (
             f"recipe = sl.Recipe.of({settings})\n"
             f"viewer = sl.widgets.{widget}({arguments}, recipe=recipe)\n"
             f"viewer.zoom(time={times}, depth={self._depths})\n"
-            "viewer"
+            f"{then}viewer"
         )
 
     def zoom(
@@ -289,4 +291,5 @@ class Echogram:
         return [row(controls[:5]), row(controls[5:]), self._status]
 
     def _ipython_display_(self) -> None:
-        show(w.VBox(self._rows()), *self._plots(), *[w.HTML(NO_MAP)] * self._track.empty)
+        no_map = [w.HTML(NO_MAP)] * (self._track.empty and self._has_map)
+        show(w.VBox(self._rows()), *self._plots(), *no_map)

@@ -17,7 +17,7 @@ from ..plot import pixels
 from ..plot.views import every_ping, fits, stand_in
 from ..recipe import Recipe
 
-_HALO = 300  # Pings beyond the view that the filters and the seabed finder look at.
+HALO = 300  # Pings beyond the view that the filters and the seabed finder look at.
 _MOST_OUTLINES = 3000
 
 
@@ -80,7 +80,7 @@ class Frames:
     def _every_ping(self, key: Any, pings: slice, recipe: Recipe) -> _Loaded:
         view, survey = recipe.view, self.survey
         finds = (view.seabed or view.schools) and self.seabed is None
-        halo = _HALO * (finds or view.cleaned or view.schools)
+        halo = HALO * (finds or view.cleaned or view.schools)
         wide = slice(max(pings.start - halo, 0), min(pings.stop + halo, self.time.size))
         own, main = (channel_index(survey, f) for f in (view.frequency, recipe.frequency))
         channels = sorted({own, main} if view.seabed or view.schools else {own})

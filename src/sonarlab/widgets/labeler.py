@@ -30,7 +30,7 @@ from ..recipe import FILES, Recipe
 from .catalogue import Catalogue
 from .drawing import Drawing
 from .echogram import Echogram
-from .parts import button, row, sized, working
+from .parts import button, guarded, row, sized
 
 _SHOWN = {
     "mean_depth": "m deep",
@@ -295,11 +295,7 @@ class Labeler(Echogram):
         self._said.value = html.escape(text)
 
     def _guarded(self, action: Callable[..., Any]) -> Callable[..., None]:
-        def guarded(*arguments: Any) -> None:
-            with working(self._said):
-                action(*arguments)
-
-        return guarded
+        return guarded(self._said, action)
 
     def _source(self, schools: Table | None) -> Any:
         return self._catalogue.near

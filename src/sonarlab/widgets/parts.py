@@ -1,5 +1,6 @@
 """What the widgets share, so that they look and behave alike."""
 
+import asyncio
 import contextlib
 import html
 from collections.abc import Callable, Iterable, Iterator
@@ -42,6 +43,41 @@ def working(status: w.HTML) -> Iterator[None]:
     except Exception as error:
         text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         status.value = f"<b style='color:#c62828'>{html.escape(text)}</b>"
+
+
+def guarded(status: w.HTML, action: Callable[..., Any]) -> Callable[..., None]:
+    """Make a callback that is `working`."""
+
+    def call(*arguments: Any) -> None:
+        with working(status):
+            action(*arguments)
+
+    return call
+
+
+class Later:
+    """Calls a slow function once a slider has come to rest, or at once outside a notebook."""
+
+    def __init__(self, action: Callable[[], Any]) -> None:
+        self._action = action
+        self._timer: asyncio.TimerHandle | None = None
+
+    def __call__(self) -> None:
+        """Start the wait again."""
+        if self._timer:
+            self._timer.cancel()
+        try:
+            self._timer = asyncio.get_running_loop().call_later(0.15, self._action)
+        except RuntimeError:
+            self._timer = None
+        if self._timer is None:
+            self._action()
+
+
+def grid(rows: Iterable[Iterable[Any]]) -> str:
+    """Give rows of HTML as a compact table."""
+    cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
+    return f"<table>{''.join(f'<tr>{"".join(map(cell, each))}</tr>' for each in rows)}</table>"
 
 
 def show(*parts: Any) -> None:

@@ -28,7 +28,7 @@ from ..plot.elements import MUTED, styled
 from ..recipe import Recipe
 from .echogram import Echogram
 from .labeler import Labeler
-from .parts import button, row, show, sized, working
+from .parts import button, grid, row, show, sized, working
 
 _NOT_FEATURES = re.compile(rf"unnamed: \d+|(.*[_ ])?id|index|certainty|{'|'.join(GROUPS)}", re.I)
 _HEADLINE = ("accuracy", "TSS", "AUC", "R_bio", "R_bin", "P_bin")
@@ -219,7 +219,6 @@ class Trainer:
         headline = " · ".join(
             f"{name} <b>{pooled[name]:.2f}</b>" for name in _HEADLINE if np.isfinite(pooled[name])
         )
-        cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
         rows = [["", *(f"as {html.escape(str(name))}" for name in matrix), "recall", "in all"]]
         for name, own in matrix.iterrows():
             colour = pictures.colour_of(str(name), classes)
@@ -227,12 +226,11 @@ class Trainer:
             rows.append(
                 [chip, *own, f"{pooled[f'recall {name}']:.2f}", f"{counts.get(str(name), 0):,}"]
             )
-        table = "".join(f"<tr>{''.join(map(cell, each))}</tr>" for each in rows)
         method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
         if self._labels:
             unused = len(classed(self._labels.regions())) - self.table["region"].nunique()
             method += f" · <b>labelled regions that match no object: {unused}</b>" * (unused > 0)
-        return f"{headline} · {method}<table>{table}</table>"
+        return f"{headline} · {method}{grid(rows)}"
 
     @property
     def recipe(self) -> Recipe:

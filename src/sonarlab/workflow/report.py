@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,6 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 import xarray as xr
-from bokeh.embed import components
-from bokeh.resources import Resources
 from IPython.display import HTML
 
 from .. import io
@@ -23,6 +20,7 @@ from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
 from ..recipe import FILES, Recipe
+from .page import figure, opening, paragraphs, tabulated
 
 FIGURES = "report.nc"
 
@@ -42,6 +40,7 @@ CELLS = [
         "## NASC\n\nAll the water between the ring-down and the seabed, schools or not.",
         "report.nasc()",
     ),
+    ("", "report.parts()"),
     ("## Schools", "report.schools()"),
     ("", "report.classes()"),
     ("## Repairs", "report.repairs()"),
@@ -53,22 +52,6 @@ CELLS = [
 """The notebook, as (markdown, code). No text of the user's goes into it."""
 
 _MOST_OUTLINES, _MOST_LINES, _LISTED = 2000, 200, 15
-
-
-def _paragraphs(lines: Iterable[str]) -> str:
-    return "".join(f"<p>{escape(line)}</p>" for line in lines)
-
-
-def _table(table: pd.DataFrame, numbers: str = "{:,.1f}") -> str:
-    return table.to_html(index=False, border=0, na_rep="", float_format=numbers.format)
-
-
-def _figure(plot: Any) -> str:
-    figure = hv.render(plot, backend="bokeh")
-    figure.toolbar.logo, figure.toolbar.active_scroll = None, None
-    figure.sizing_mode = None if figure.sizing_mode == "fixed" else figure.sizing_mode
-    script, element = components(figure)
-    return element + script
 
 
 class Report:
@@ -111,15 +94,7 @@ class Report:
         facts = {name: lines for name, lines in self._about["facts"].items() if name != "Repairs"}
         facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
         facts["Notes"] = self._about["choices"]
-        rows = [
-            f"<tr><th>{escape(name)}</th><td>{'<br>'.join(map(escape, lines))}</td></tr>"
-            for name, lines in facts.items()
-            if lines
-        ]
-        simulated = "simulated" in str(facts["Channels"] + facts.get("Instrument", [])).lower()
-        banner = "<p><b>These data are simulated.</b></p>" * simulated
-        scripts = Resources(mode="inline", components=["bokeh"]).render_js()
-        return HTML(f"{scripts}{banner}<table class='facts'>{''.join(rows)}</table>")
+        return HTML(opening(facts))
 
     def _echogram(self, pixels: xr.DataArray, title: str, overlays: list[Any]) -> str:
         pings, view = pixels["ping"].values, self.recipe.view
@@ -137,7 +112,7 @@ class Report:
             "xticks": [(int(ping), time[ping].strftime(clock)) for ping in ticks],
             "xlabel": "Time (UTC)",
         }
-        return _figure(elements.styled(plot, title=title, responsive=True, height=330, **axis))
+        return figure(elements.styled(plot, title=title, responsive=True, height=330, **axis))
 
     def echograms(self) -> HTML:
         """Draw the main channel as recorded, and every channel as it was integrated."""
@@ -173,12 +148,12 @@ class Report:
     def track(self) -> HTML:
         """Map the track with its NASC, or say why there is no map."""
         if not self._figures.sizes["ping_time"]:
-            return HTML(_paragraphs([NO_MAP]))
+            return HTML(paragraphs([NO_MAP]))
         caption = (
             f"The area of each circle is an interval's NASC at {self._labels[self._main]} kHz."
         )
         plot = track_map(self._figures, self.cells, frequency=self.recipe.frequency)
-        return HTML(_paragraphs([caption]) + _figure(plot))
+        return HTML(paragraphs([caption]) + figure(plot))
 
     def nasc(self) -> HTML:
         """Give the mean NASC at each frequency, and draw it along the track and by depth."""
@@ -190,14 +165,34 @@ class Report:
             "Water with data (%)": 100 * (good / water.sum(["interval", "layer"])).values,
         }
         plots = [nasc_along_track(self.cells), nasc_by_depth(self.cells)] if good.any() else []
-        return HTML(_table(pd.DataFrame(table)) + "".join(map(_figure, plots)))
+        return HTML(tabulated(pd.DataFrame(table)) + "".join(map(figure, plots)))
+
+    def parts(self) -> HTML:
+        """Give the NASC and r(f) of the weak and of the strong scatterers, if they were parted."""
+        if "NASC_weak" not in self.cells:
+            return HTML("")
+        names, table = ["weak", "strong"], pd.DataFrame({"Frequency (kHz)": self._labels})
+        nasc = self.cells[[f"NASC_{name}" for name in names]].to_dataarray("label")
+        nasc = nasc.assign_coords(label=names)
+        means = mean_nasc(self.cells.assign(NASC=nasc)).sum("layer")
+        for name in names:
+            own = means.sel(label=name)
+            table[f"{name.capitalize()} NASC (m²/nmi²)"] = own.values
+            table[f"{name.capitalize()} r(f)"] = (own / own[self._main]).values
+        text = (
+            f"A sample over {self.recipe.separation.threshold:g} dB at any frequency is strong. "
+            "The weak part allows for what the strong hides, so the two may exceed the total."
+        )
+        plot = nasc_by_class(nasc.isel(channel=self._main), f"{self._labels[self._main]} kHz")
+        heading = "<h2>Weak and strong scatterers</h2>"
+        return HTML(heading + paragraphs([text]) + tabulated(table, "{:,.2f}") + figure(plot))
 
     def schools(self) -> HTML:
         """List the schools with the most backscatter."""
         schools, label = self._schools, self._labels[self._main]
         if schools.empty:
             return HTML(
-                _paragraphs(
+                paragraphs(
                     [
                         "No schools were found."
                         if self.recipe.schools.enabled
@@ -211,7 +206,7 @@ class Report:
         top = schools.loc[(schools[f"NASC_{label}"] * schools["length"]).nlargest(_LISTED).index]
         top = top.assign(start_time=top["start_time"].str[:19])[list(names)].rename(columns=names)
         text = f"Schools found: {len(schools):,}. Those with the most backscatter:"
-        return HTML(_paragraphs([text]) + _table(top))
+        return HTML(paragraphs([text]) + tabulated(top))
 
     def classes(self) -> HTML:
         """Give the schools and the NASC of each class, and how the model scored."""
@@ -227,10 +222,10 @@ class Report:
             table.insert(0, title, own.value_counts().reindex(names, fill_value=0))
         table = pd.concat([table, table.sum().to_frame("Total").T.astype(table.dtypes)])
         own = self.cells.isel(channel=self._main)
-        parts = ["<h2>Classes</h2>", _table(table.reset_index(names="Class"))]
+        parts = ["<h2>Classes</h2>", tabulated(table.reset_index(names="Class"))]
         parts += [
             self._recoloured(names[:-1]),
-            _figure(nasc_by_class(own["NASC_by_class"], f"{self._labels[self._main]} kHz")),
+            figure(nasc_by_class(own["NASC_by_class"], f"{self._labels[self._main]} kHz")),
         ]
         return HTML("".join(parts) + self._scores())
 
@@ -253,14 +248,14 @@ class Report:
         model = Classifier.load(self.folder / FILES["classes", "model"])
         about = f"The model is a {model.kind} on {', '.join(model.feature_names_in_)}."
         if model.scores_ is None:
-            return _paragraphs([about, "It was saved without scores."])
+            return paragraphs([about, "It was saved without scores."])
         summary, confusion = (
             pd.DataFrame(**model.scores_[name]) for name in ("summary", "confusion")
         )
-        tables = _table(summary.reset_index(names="Score"), "{:.2f}") + _table(
+        tables = tabulated(summary.reset_index(names="Score"), "{:.2f}") + tabulated(
             confusion.reset_index(names="True, then predicted")
         )
-        return _paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
+        return paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
 
     def _largest(self) -> pd.DataFrame:
         if len(self._regions) <= _MOST_OUTLINES:
@@ -280,4 +275,4 @@ class Report:
     def settings(self) -> HTML:
         """Give the recipe, and the versions that ran it."""
         recipe = escape((self.folder / "recipe.toml").read_text("utf-8"))
-        return HTML(f"<pre>{recipe}</pre>" + _paragraphs([self._about["versions"]]))
+        return HTML(f"<pre>{recipe}</pre>" + paragraphs([self._about["versions"]]))

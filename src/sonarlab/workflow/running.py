@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from tqdm.dask import TqdmCallback
 
 from .. import io
 from ..io.survey import Source
@@ -165,10 +166,12 @@ def run(
         if labels := recipe.labels():
             labels.copy_to(copy := Path(private) / "labels.db")
             recipe = recipe.replace(classes={"labels": str(copy)})
+        with TqdmCallback(desc="Seeking a cut", delay=2, disable=not progress):
+            recipe, cut = recipe.with_cut(survey)
         if is_trained := bool(recipe.classes.features) and recipe.classes.model is None:
             recipe = _trained(survey, recipe, Path(private) / "model.npz")
         results = compute(survey, recipe, progress)
-        for doubt in (doubts := _doubts(results)):
+        for doubt in (doubts := cut + _doubts(results)):
             say(doubt)
         versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
         about = {"facts": facts, "choices": choices + doubts, "versions": versions}

@@ -1,0 +1,279 @@
+"""The widget that parts weak scatterers from strong."""
+
+import html
+from functools import partial
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+import numpy as np
+import shapely
+import xarray as xr
+from bokeh.models.annotations.geometry import Span
+from tqdm.dask import TqdmCallback
+
+from .. import echogram
+from ..echogram.cuts import Cut, Loudest
+from ..echogram.sweeps import LEVELS, sweep
+from ..model.echogram import channel_index, channel_labels
+from ..model.errors import InputError
+from ..model.outlines import as_outline
+from ..model.tables import Table
+from ..model.time import from_milliseconds, milliseconds
+from ..plot import elements, pixels, sweeps
+from ..plot.elements import MUTED, SERIES, small, styled
+from ..plot.views import VIEW_SAMPLES
+from .drawing import Drawing
+from .echogram import Echogram
+from .frames import HALO
+from .parts import Later, button, grid, guarded, row, sized, working
+
+_PARTS = {"weak": SERIES[0], "strong": SERIES[4]}
+
+
+class Separator(Echogram):
+    """Part the weak scatterers of a region from the strong, by dragging two thresholds.
+
+    Draw a box or a polygon, or click a school. The region is cleaned by the recipe and read once,
+    so the curves follow the sliders at once. The suggested cut is green.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    region : shapely geometry, optional
+        An outline. By default all the water, or the start of a long survey.
+    schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
+        Any table with an `outline`, to click on.
+    recipe : Recipe or path, optional
+        The settings to start from. Without a threshold, the sliders start at the suggestion.
+
+    Attributes
+    ----------
+    separation : dict of ipywidgets
+        `top`, `bottom`, `guard`, and the `side` of the sweep that is drawn.
+    curves : xarray.Dataset
+        As `threshold_response` gives.
+    cut : Cut
+        As `suggest_cut` gives.
+    nasc : dict of numpy.ndarray
+        Of the `weak` and the `strong` part, by channel, in m2/nmi2.
+
+    Examples
+    --------
+    >>> separator = Separator(sl.simulate.mixture().survey)
+    >>> separator.recipe.separation.threshold == separator.cut.threshold
+    True
+    >>> separator.separation["top"].value = -70
+    >>> separator.recipe.separation.threshold
+    -70.0
+    """
+
+    _has_map = False
+
+    def __init__(
+        self,
+        survey: xr.Dataset,
+        region: shapely.Geometry | None = None,
+        *,
+        schools: Table | None = None,
+        recipe: Any = None,
+    ) -> None:
+        self._said, self._table = w.HTML(), w.HTML()
+        self._chosen, self._slid, self._parted = (hv.streams.Counter() for _ in range(3))
+        self._drawing = Drawing(guarded(self._said, self.select))
+        self._part_later, self._is_quiet = Later(guarded(self._table, self._part)), False
+        # Bokeh's own lines move at no cost, where HoloViews would redraw each plot.
+        self._marks: list[list[Span]] = []
+        super().__init__(survey, schools=schools, recipe=recipe)
+        self.separation = self._sliders()
+        if region is None:
+            time = milliseconds(self.survey["ping_time"].values[: self._most_pings()][[0, -1]])
+            region = shapely.box(time[0] - 1, -1, time[1] + 1, self._deepest + 1)
+        self._read(region)
+        if self._recipe.separation.threshold in (None, "auto") and self.cut.threshold is not None:
+            self.use_suggestion()
+        else:
+            self._on_slide()
+
+    @property
+    def code(self) -> str:
+        """Python that brings back this widget on a ``survey``, to paste into a cell."""
+        region = f"shapely.from_wkt({self.region.wkt!r})"
+        return "import shapely\n" + self._code("Separator", f"survey, {region}")
+
+    def select(self, region: shapely.Geometry) -> None:
+        """Read a region, given in milliseconds since 1970 and metres of depth."""
+        self._read(region)
+        self._chosen.event()
+        self._on_slide()
+
+    def use_suggestion(self) -> None:
+        """Move both thresholds to the suggested cut."""
+        if self.cut.threshold is None:
+            raise InputError(str(self.cut))
+        self._move(top=self.cut.threshold, bottom=self.cut.threshold)
+        self._on_slide("top")
+
+    def _most_pings(self) -> int:
+        return max(1, 2 * VIEW_SAMPLES // self.survey["Sv"][:, 0].size)
+
+    def _read(self, region: shapely.Geometry) -> None:
+        region, recipe, time = as_outline(region), self._recipe, self.survey["ping_time"].values
+        first, stop = np.searchsorted(milliseconds(time), region.bounds[::2]).tolist()
+        if first == stop:
+            raise InputError("That region holds no pings. Draw it over the echogram.")
+        start = max(first - HALO, 0)
+        water = recipe.water(self.survey.isel(ping_time=slice(start, stop + HALO)))
+        water = recipe.thresholded(water).isel(ping_time=slice(first - start, stop - start))
+        with TqdmCallback(desc="Reading", delay=2, leave=False):
+            self._water = water.isel(ping_time=slice(self._most_pings())).compute()
+            self._is_whole = stop - first <= self._most_pings()
+            water = self._water if self._is_whole else water
+            self.curves = echogram.threshold_response(water, region, frequency=recipe.frequency)
+            self.curves = sweep(self.curves.compute(), self.separation["side"].value, LEVELS)
+        self.region, self._loudest = region, Loudest(self.curves)
+        self.cut: Cut = echogram.suggest_cut(self.curves)
+        self._said.value = html.escape(str(self.cut))
+
+    def _sliders(self) -> dict[str, Any]:
+        settings = self._recipe.separation
+        top = settings.threshold if isinstance(settings.threshold, float) else -60.0
+        bottom = top if settings.bottom is None else settings.bottom
+        scale = {"min": min(-100, top), "max": max(-20, bottom), "step": 1, "readout_format": ".0f"}
+        controls = {
+            "top": w.FloatSlider(top, description="Top of the weak (dB)", **scale),
+            "bottom": w.FloatSlider(bottom, description="Bottom of the strong (dB)", **scale),
+            "guard": w.BoundedIntText(settings.guard[1], max=50, description="Guard (cells)"),
+            "side": w.Dropdown(options=["top", "bottom"], description="Sweep"),
+        }
+        for (name, control), width in zip(controls.items(), (380, 400, 150, 140), strict=True):
+            sized(control, f"{width}px").observe(lambda _, name=name: self._on_slide(name), "value")
+        return controls
+
+    def _move(self, **values: float) -> None:
+        self._is_quiet = True
+        for name, value in values.items():
+            self.separation[name].value = value
+        self._is_quiet = False
+
+    def _on_slide(self, name: str = "") -> None:
+        if self._is_quiet:
+            return
+        top, bottom, guard, side = (control.value for control in self.separation.values())
+        if top > bottom:  # One pushes the other, as no sample may be in both parts.
+            top = bottom = bottom if name == "bottom" else top
+            self._move(top=top, bottom=bottom)
+        if name == "side":
+            self.curves = sweep(self.curves, side, LEVELS)
+            self._chosen.event()
+        elif name:
+            choice = {"threshold": top, "bottom": bottom if bottom > top else None}
+            choice |= {"guard": (guard, guard)} if name == "guard" else {}
+            self._recipe = self._recipe.replace(separation=choice)
+        self._show(self._loudest.parts(top, bottom), "without the guard" * bool(guard))
+        self._part_later()
+
+    def _show(self, nasc: Any, note: str) -> None:
+        self.nasc = dict(zip(_PARTS, nasc, strict=True))
+        rows = [[f"NASC (m²/nmi²) {note}", *(f"{f} kHz" for f in channel_labels(self.survey))]]
+        for name, values in ({"whole": self.curves["total_NASC"].values} | self.nasc).items():
+            title = f"<b style='color:{_PARTS.get(name, MUTED)}'>{name}</b>"
+            rows.append([title, *(f"{value:,.1f}" for value in values)])
+        self._table.value = self._numbers = grid(rows)
+        for marks in self._marks:
+            marks[0].location, marks[1].location = self._levels()
+        self._slid.event()
+
+    def _levels(self) -> tuple[float, float]:
+        return self.separation["top"].value, self.separation["bottom"].value
+
+    def _part(self) -> None:
+        """Draw both echograms, and allow for what the distributions cannot show: a guard."""
+        (top, bottom), guard = self._levels(), self._recipe.separation.guard
+        parts = echogram.separate(self._water, top, bottom=bottom, guard=guard)
+        if self._is_whole and (any(guard) or top % 1 or bottom % 1):
+            sweeps_ = (echogram.threshold_response(part, self.region) for part in parts)
+            self._show([each["total_NASC"].values for each in sweeps_], "")
+        time, (_, upper, _, lower) = self._water["ping_time"].values, self.region.bounds
+        view = (time[0], time[-1] + np.timedelta64(1, "ms")), (max(upper, 0), max(lower, 1))
+        own = [channel_index(self.survey, self._recipe.view.frequency)]
+        self._pixels = {
+            name: pixels.by_time(part.isel(channel=own), *view, sweeps.SIZE)
+            for name, part in zip(_PARTS, parts, strict=True)
+        }
+        self._table.value = self._numbers
+        self._parted.event()
+
+    def _update(self, name: str = "", value: Any = None) -> None:
+        super()._update(name, value)
+        if name == "threshold":
+            with working(self._said):
+                self.select(self.region)
+        elif name in ("frequency", "colours", "colour_limits"):
+            self._part_later()
+
+    def _on_click(self, x: Any, y: float) -> None:
+        point = shapely.Point(milliseconds(np.datetime64(x, "ns").reshape(1))[0], y)
+        hits = self.frame.outlines[shapely.contains(self.frame.outlines, point)]
+        if hits.size and not self._drawing.is_pending:
+            guarded(self._said, self.select)(hits[0])
+
+    def _layers(self, image: hv.DynamicMap) -> list[Any]:
+        def outline(counter: int) -> hv.Curve:
+            line = elements.outlines([self.region], from_milliseconds)
+            return styled(line, color=elements.LINE, line_width=2)
+
+        self._click = hv.streams.Tap(source=image, subscribers=[self._on_click])
+        chosen = hv.DynamicMap(outline, streams=[self._chosen])
+        return [*super()._layers(image), chosen, *self._drawing.layers()]
+
+    def _picture(self, name: str, counter: int) -> hv.Image:
+        if not hasattr(self, "_pixels"):
+            self._part()
+        view = self._recipe.view
+        image = elements.image(self._pixels[name], view.colours, view.colour_limits)
+        title = f"The {'' if self._is_whole else 'start of the '}{name} part"
+        return styled(
+            image, title=title, framewise=True, xticks=3, colorbar=False, **small(*sweeps.SIZE)
+        )
+
+    def _responses(self, counter: int) -> hv.Overlay:
+        khz, main = self.survey["frequency"].values / 1e3, self.curves.attrs["reference"]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            curves = [
+                sweeps.response(khz, nasc / nasc[main], name, _PARTS.get(name, MUTED))
+                for name, nasc in ({"whole": self.curves["total_NASC"].values} | self.nasc).items()
+            ]
+        return hv.Overlay(curves)
+
+    def _panel(self, number: int) -> hv.DynamicMap:
+        def mark(plot: Any, _element: Any) -> None:
+            if not plot.state.tags:
+                plot.state.tags = ["marked"]
+                line = {"dimension": "height", "line_color": elements.ACCENT, "line_width": 2}
+                self._marks.append([Span(location=at, **line) for at in self._levels()])
+                plot.state.center.extend(self._marks[-1])
+
+        layers = [lambda counter: sweeps.panels(self.curves)[number]]
+        layers += [lambda counter: sweeps.suggestion(self.cut)]
+        curves, cut = (hv.DynamicMap(each, streams=[self._chosen]) for each in layers)
+        title = ["Distribution of Sv", "Response of NASC", "Similarity"][number]
+        return styled(curves * cut, hooks=[mark], **sweeps.frame(self.curves, title))
+
+    def _plots(self) -> tuple[Any, Any]:
+        parts = [hv.DynamicMap(partial(self._picture, n), streams=[self._parted]) for n in _PARTS]
+        options = sweeps.frame(self.curves, "Frequency response") | {"ylim": (-15, 15)}
+        options["xlim"] = (0, 1.05e-3 * np.nan_to_num(self.survey["frequency"].values).max() + 1)
+        response = styled(hv.DynamicMap(self._responses, streams=[self._slid]), **options)
+        below = hv.Layout([*parts, self._panel(0), response, self._panel(1), self._panel(2)])
+        return self._echogram(), styled(below.cols(2), shared_axes=False, toolbar=None)
+
+    def _rows(self) -> list[Any]:
+        def suggest() -> None:
+            self.use_suggestion()
+            self._said.value = html.escape(str(self.cut))
+
+        top, bottom, *rest = self.separation.values()
+        use = button("Use the suggestion", guarded(self._said, suggest))
+        return [*super()._rows(), row([top, bottom]), row([*rest, use]), self._said, self._table]
