@@ -13,7 +13,7 @@ import holoviews as hv
 import numpy as np
 from dask.system import CPU_COUNT
 from joblib import Parallel, delayed
-from measure import timed
+from measure import serve, timed
 from run import heading, row
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
@@ -138,6 +138,4 @@ def choosing():
 
 
 if __name__ == "__main__":
-    parts = [part for part in (climbing, trainer, choosing) if part.__name__ in sys.argv]
-    for part in parts or (climbing, trainer, choosing):
-        part()
+    serve(globals(), climbing, trainer, choosing)

@@ -20,9 +20,11 @@ import sonarlab as sl
 _SECONDS, _BYTES = 1200, 20 * 2**30
 
 
-def measured(name, *arguments):
-    """Run a function of this file in a child, under caps on time and memory."""
-    command = [sys.executable, __file__, name, json.dumps(arguments, default=str)]
+def measured(function, *arguments):
+    """Run a function of this file by name, or of a script that can `serve`, in a capped child."""
+    script = __file__ if isinstance(function, str) else function.__code__.co_filename
+    name = getattr(function, "__name__", function)
+    command = [sys.executable, script, "--child", name, json.dumps(arguments, default=str)]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=_SECONDS).stdout
     return json.loads(output.splitlines()[-1])
 
@@ -112,9 +114,18 @@ def peak_gigabytes():
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
-if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
+def serve(scope, *parts):
+    """Be the child of `measured`; or run the parts that the command line names, or else all."""
     data.SCRATCH.mkdir(parents=True, exist_ok=True)
+    if sys.argv[1:2] != ["--child"]:
+        for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+            part()
+        return
+    resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        answer = globals()[sys.argv[1]](*json.loads(sys.argv[2]))
+        answer = scope[sys.argv[2]](*json.loads(sys.argv[3]))
     print(json.dumps(answer | {"peak": peak_gigabytes()}))
+
+
+if __name__ == "__main__":
+    serve(globals())

@@ -8,7 +8,7 @@ import tempfile
 import holoviews as hv
 import numpy as np
 import xarray as xr
-from measure import timed
+from measure import serve, timed
 from run import heading, row
 
 import sonarlab as sl
@@ -106,5 +106,4 @@ def accuracy():
 
 
 if __name__ == "__main__":
-    speed()
-    accuracy()
+    serve(globals(), speed, accuracy)

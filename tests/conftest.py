@@ -17,12 +17,17 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def real():
-    """Give the folder of real echosounder recordings, which is not part of the project."""
-    folder = Path(__file__).parents[2] / "shared" / "data" / "echosounder"
+def shared():
+    """Give the folder of real data, which is not part of the project."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the real recordings are not here")
+        pytest.skip("the real data are not here")
     return folder
+
+
+@pytest.fixture(scope="session")
+def real(shared):
+    return shared / "echosounder"
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@ from . import echogram as echogram
 from . import io as io
 from . import labels as labels
 from . import learn as learn
+from . import maps as maps
 from . import model as model
 from . import plot as plot
 from . import simulate as simulate

@@ -87,7 +87,8 @@ def _recipe(options: dict[str, Any]) -> Any:
     reading["environment"] = recipe.reading.environment.given() | given("temperature", "salinity")
     if options["calibration"] is not None:
         reading["calibration"] = str(options["calibration"])
-    return recipe.replace(reading=reading, **given("frequency", "speed"))
+    maps = {name: str(path) for name, path in given("outline").items()}
+    return recipe.replace(reading=reading, maps=maps, **given("frequency", "speed"))
 
 
 @app.command(context_settings=_ANY_NAME)
@@ -119,6 +120,7 @@ def run(
     frequency: Annotated[
         float | None, Option(help="Hz of the channel for seabed and schools.")
     ] = None,
+    outline: Annotated[Path | None, Option(help="A shoreline for the maps, such as a KMZ.")] = None,
     speed: Annotated[float | None, Option(help="A nominal speed in m/s, instead of GPS.")] = None,
     calibration: Calibration = None,
     transducer_depth: Depth = None,

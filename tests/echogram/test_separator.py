@@ -160,7 +160,7 @@ def test_the_same_holds_through_a_run(tmp_path):
     assert -70 < sl.Recipe.read(out / "recipe.toml").separation.threshold < -50
     said, alone = [], sl.simulate.mixture(share=0, patchiness=4).survey
     out = sl.workflow.run(alone, tmp_path / "alone", recipe=recipe, report=False, say=said.append)
-    assert "No cut: one scatterer only." in said
+    assert any(line.startswith("No cut: one scatterer only") for line in said)
     assert "NASC_weak" not in pd.read_csv(out / "cells.csv")
 
 
@@ -203,3 +203,25 @@ def test_the_discriminant_goes_by_mahalanobis_distance_and_priors():
         "goby",
         "jellyfish",
     ]
+
+
+def test_channels_without_contrast_are_left_out_of_the_decision(tmp_path):
+    scene = sl.simulate.mixture(share=0.05, contrast=22, weak=(-5, 0, 5, 12, 16))
+    cut = E.suggest_cut(E.threshold_response(scene.water))
+    assert cut.threshold is None and cut.channels == (18e3, 38e3)
+    cells = sl.Recipe(separation={"threshold": "auto"}).apply(scene.survey).cells
+    parts = (cells.assign(NASC=cells[f"NASC_{name}"]) for name in ("weak", "strong"))
+    assert (errors(scene, *(E.mean_nasc(each).sum("layer").values for each in parts)) < 0.05).all()
+
+
+def test_a_short_channel_does_not_shrink_the_others_nasc():
+    water = sl.simulate.mixture(pings=50).water
+    water = E.limit(water, far=xr.DataArray([90, 90, 30.3, 4], {"channel": water.channel}))
+    np.testing.assert_allclose(E.threshold_response(water).total_NASC, nasc(water), 1e-4)
+
+
+def test_the_cut_lies_under_the_fish_and_not_over_the_background():
+    sv = np.stack([speckle(300, 300, -95, seed) for seed in range(3)])
+    sv[..., :30] += 20
+    sv[:, ::7, 10:14] += 25
+    assert -66 < E.suggest_cut(E.threshold_response(grid(sv))).threshold < -55

@@ -2,6 +2,7 @@
 
 from .classes import nasc_by_class
 from .cuts import Cut, classify_levels, fit_discriminant, suggest_cut
+from .deadzone import dead_zone
 from .frequencies import as_echogram, cell_features, multifrequency_mask
 from .integration import integrate, mean_nasc
 from .intervals import PingCount
@@ -30,6 +31,7 @@ __all__ = [
     "cell_features",
     "classify_levels",
     "db_difference",
+    "dead_zone",
     "describe_region",
     "difference_mask",
     "echometrics",

@@ -10,21 +10,28 @@ import xarray as xr
 from scipy import ndimage, optimize, special
 
 from ..model.decibels import to_decibels, to_linear
-from ..model.echogram import channel_labels
+from ..model.echogram import channel_key, channel_labels
 from ..model.errors import InputError
 from ..model.tables import computed
-from .sweeps import HANDFUL
+from .sweeps import HANDFUL, one_region, reference_of
 
 ONE_SCATTERER = "one scatterer only"
 _OVERLAP = "this is not one even population, but its groups overlap too much for a threshold"
 
 _DEPTH = 1.5  # Both peaks must stand this many times above the valley, beyond their sampling error.
 _SHOULDER = 3.0
+_FAINT = 1e-3  # A peak lower than this share of the highest is a remnant of noise.
 _CHANCE = 0.01
-_MOST = 0.85  # Of the samples.
+_POOR = 0.25  # A part that lets in this share of its own energy is not worth having.
+_NEAR = 6  # dB from the quietest weak peak within which a channel may share its threshold.
 _PULSE = 3  # Samples that one echo fills, and that are therefore not independent.
 _STEADY = 0.02  # The window misplaces at most this much more of the weak group's energy.
-_ALIKE = 1.0  # dB
+_ALIKE = ", though with one r(f), so this may be one species at two densities"
+_ROUTES = {
+    "valley": "the backscatter has two peaks",
+    "similarity": "the similarity dips between two peaks",
+    "discriminant": "the discriminant's class changes",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class Cut:
         other's part. This and the next come from fitted tails, and give the order of magnitude.
     weak_let_in, strong_let_in : float or None
         The other group's energy that each part is expected to let in, as a share of its own.
+    channels : tuple
+        Where there is no cut, any channels that may give one if they alone decide.
     """
 
     threshold: float | None
@@ -53,10 +62,15 @@ class Cut:
     strong_lost: float | None = None
     weak_let_in: float | None = None
     strong_let_in: float | None = None
+    channels: tuple[float | str, ...] = ()
 
     def __str__(self) -> str:
         if self.threshold is None or self.window is None:
-            return f"No cut: {self.reason}."
+            hint = f" Try channels={list(self.channels)}, which have two peaks." * bool(
+                self.channels
+            )
+            unless = ", or groups too alike to part" * (self.reason == ONE_SCATTERER)
+            return f"No cut: {self.reason}{unless}.{hint}"
         return (
             f"Cut at {self.threshold:g} dB (window {self.window[0]:g} to {self.window[1]:g}): "
             f"{self.reason}. The weak part should lose {self.weak_lost:.1%} of its energy and let "
@@ -66,7 +80,7 @@ class Cut:
 
 
 class Loudest:
-    """A region's samples by their loudest channel, which is what the OR rule goes by.
+    """A region's samples by their loudest channel, as the OR rule goes; or `by` "", their own.
 
     Attributes
     ----------
@@ -76,11 +90,13 @@ class Loudest:
         On (channel, bin).
     """
 
-    def __init__(self, curves: xr.Dataset) -> None:
+    def __init__(self, curves: xr.Dataset, water: str = "own", by: str = "_by_loudest") -> None:
         self.top, starts = np.unique(np.ceil(curves["Sv"].values - 1e-6), return_index=True)
         self.echoes, self.nasc = (
-            np.add.reduceat(curves[name].transpose("channel", "Sv").values, starts, axis=1)
-            for name in ("echoes_by_loudest", "backscatter_by_loudest")
+            np.add.reduceat(
+                curves[name + by].sel(water=water).transpose("channel", "Sv").values, starts, axis=1
+            )
+            for name in ("echoes", "backscatter")
         )
 
     def parts(self, top: float, bottom: float) -> tuple[np.ndarray, np.ndarray]:
@@ -98,9 +114,9 @@ class _Profile:
     r(f). That is the null of one population: one peak, and no shoulder.
     """
 
-    def __init__(self, loudest: Loudest) -> None:
-        self.echoes = loudest.echoes.max(axis=0) * np.isfinite(loudest.top)
-        self.counts, level = ndimage.convolve1d(self.echoes, np.ones(3)), to_linear(loudest.top)
+    def __init__(self, echoes: np.ndarray, top: np.ndarray) -> None:
+        self.echoes = echoes * np.isfinite(top)
+        self.counts, level = ndimage.convolve1d(self.echoes, np.ones(3)), to_linear(top)
         level[0], independent = level[1], self.counts / _PULSE
         self.least = special.gammaincinv(independent + 1e-9, _CHANCE) * level
         self.least[self.counts < HANDFUL / 2] = 0
@@ -108,16 +124,16 @@ class _Profile:
 
     def peaks(self) -> tuple[int, int, int] | None:
         """Give the bins of a peak, a valley and another peak, if sampling cannot explain them."""
-        least = self.least
+        least = self.least * (self.least > _FAINT * self.least.max())
         sides = np.minimum(np.maximum.accumulate(least), np.maximum.accumulate(least[::-1])[::-1])
         depth = sides / self.most
-        # Of several, the valley under a few strong echoes is wanted, not one over the background.
-        is_few = np.cumsum(self.counts) >= _MOST * self.counts.sum()
-        depth *= is_few if (depth * is_few).max() > _DEPTH else 1
-        if depth.max() <= _DEPTH:
+        valleys, count = ndimage.label(depth > _DEPTH)
+        if not count:
             return None
-        floor = int(depth.argmax())
-        return int(least[:floor].argmax()), floor, floor + int(least[floor:].argmax())
+        # The highest lies under the strong echoes; a lower one, over the background or the noise.
+        floor = int((depth * (valleys == count)).argmax())
+        start = int(np.flatnonzero(valleys == count - 1).max()) if count > 1 else 0
+        return start + int(least[start:floor].argmax()), floor, floor + int(least[floor:].argmax())
 
     def has_shoulder(self) -> bool:
         """Say whether it sags well under a chord between two levels, on a log scale."""
@@ -171,8 +187,6 @@ def _by_similarity(curves: xr.Dataset, between: slice) -> Any:
 
 
 def _by_discriminant(curves: xr.Dataset, model: Any) -> Any:
-    if model is None:
-        raise InputError("This route needs model=, from sl.echogram.fit_discriminant.")
     classes = classify_levels(curves, model).to_series().dropna()
     changed = np.flatnonzero(classes.to_numpy() != classes.to_numpy()[:1])
     if not changed.size:
@@ -212,21 +226,21 @@ def suggest_cut(
     >>> -66 < suggest_cut(sweep(sl.simulate.mixture().water)).threshold < -56
     True
     >>> print(suggest_cut(sweep(sl.simulate.mixture(share=0, patchiness=4).water)))
-    No cut: one scatterer only.
+    No cut: one scatterer only, or groups too alike to part.
     """
-    if "echoes_by_loudest" not in getattr(curves, "data_vars", ()):
-        raise InputError("suggest_cut takes what sl.echogram.threshold_response gives.")
-    if curves.sizes.get("region", 1) != 1:
-        raise InputError("These curves are of several regions. Pick one: curves.isel(region=0).")
-    if method not in ("valley", "similarity", "discriminant"):
-        raise InputError(f"method is {method!r}; use 'valley', 'similarity' or 'discriminant'.")
-    curves = curves.isel(region=0, missing_dims="ignore").compute()
-    loudest = Loudest(curves)
-    if (count := loudest.echoes[:, 1:].sum(axis=1).max()) < 10 * HANDFUL:
-        return Cut(None, f"{count:.0f} echoes are too few to tell one scatterer from two")
-    profile = _Profile(loudest)
+    if method not in _ROUTES or (model is None) == (method == "discriminant"):
+        raise InputError(f"method must be one of {list(_ROUTES)}; the last, alone, takes a model.")
+    curves = one_region(curves)
+    loudest, main = Loudest(curves), reference_of(curves)
+    counts = Loudest(curves, by="").echoes[:, 1:].sum(axis=1)
+    if counts[main] < 10 * HANDFUL or counts[main] < 0.05 * counts.max():
+        where = f"{counts[main]:.0f} echoes are too few at {channel_labels(curves)[main]} kHz"
+        return Cut(None, f"{where} to tell one scatterer from two")
+    profile, (clear, alone) = _Profile(loudest.echoes.max(axis=0), loudest.top), _each_alone(curves)
     if (peaks := profile.peaks()) is None:
-        return Cut(None, _OVERLAP if profile.has_shoulder() else ONE_SCATTERER)
+        return Cut(
+            None, _OVERLAP if clear or profile.has_shoulder() else ONE_SCATTERER, channels=clear
+        )
     share = profile.weak_share(*peaks)
     if method == "valley":
         found = _by_valley(loudest, share, slice(peaks[0], peaks[2]))
@@ -236,22 +250,54 @@ def suggest_cut(
         found = _by_discriminant(curves, model)
     if isinstance(found, str):
         return Cut(None, f"there are two groups, but {found}")
-    return _assessed(loudest, share, curves.attrs["reference"], *found)
+    level, (low, high) = found
+    lost, let_in = _strays(loudest, share, main, level, alone[main])
+    reason = _ROUTES[method] + _ALIKE * _is_alike(curves, level)
+    if max(*lost, *let_in) > _POOR:
+        if method == "valley":
+            return Cut(None, _OVERLAP, channels=clear)
+        reason += ", but this is a poor cut"
+    return Cut(
+        float(level), reason, (float(low), float(high)), lost[0], lost[1], let_in[0], let_in[1]
+    )
 
 
-def _assessed(
-    loudest: Loudest, share: np.ndarray, main: int, level: float, window: tuple[float, float]
-) -> Cut:
-    nasc = loudest.nasc[main] if loudest.nasc[main].sum() > 0 else np.nansum(loudest.nasc, axis=0)
-    weak, strong, taken = nasc * share, nasc * (1 - share), loudest.top > level
+def _each_alone(curves: xr.Dataset) -> tuple[tuple[float | str, ...], np.ndarray]:
+    """Give the channels, if not all, that part clearly alone; and the weak NASC that each shows."""
+    own = Loudest(curves, by="")
+    levels, nasc = np.full((2, len(own.echoes)), np.nan)
+    for c, echoes in enumerate(own.echoes):
+        if peaks := (profile := _Profile(echoes, own.top)).peaks():
+            share = profile.weak_share(*peaks)
+            levels[c], nasc[c] = (
+                own.top[peaks[0]],
+                own.nasc[c] @ share * echoes.sum() / (echoes @ share),
+            )
+    clear = np.flatnonzero(levels <= np.nanmin(levels, initial=0) + _NEAR).tolist()
+    return tuple(channel_key(curves, c) for c in clear if len(clear) < len(levels)), nasc
+
+
+def _strays(
+    loudest: Loudest, share: np.ndarray, main: int, level: float, alone: float
+) -> tuple[list[float], list[float]]:
+    """Give the shares that the weak and the strong part lose, and that they let in."""
+    weak, strong, taken = (
+        loudest.nasc[main] * share,
+        loudest.nasc[main] * (1 - share),
+        loudest.top > level,
+    )
     strays = np.array([weak[taken].sum(), strong[~taken].sum()])
+    # If the channel has two peaks of its own, they show what the fitted tails may miss.
+    strays[1] = np.fmax(strays[1], loudest.parts(level, level)[0][main] - alone)
+    totals = np.array([np.fmin(weak.sum(), alone), strong.sum()]).clip(min=1e-30)
+    return (strays / totals).tolist(), (strays[::-1] / totals).tolist()
+
+
+def _is_alike(curves: xr.Dataset, level: float) -> bool:
     with np.errstate(invalid="ignore", divide="ignore"):
-        lost, let_in = (each / [weak.sum(), strong.sum()] for each in (strays, strays[::-1]))
-        contrast = to_decibels(np.divide(*loudest.parts(level, level)))
-    contrast, reason = contrast[np.isfinite(contrast)], "the backscatter has two peaks"
-    if contrast.size > 1 and np.ptp(contrast) < _ALIKE:
-        reason += ", though with one r(f), so this may be one species at two densities"
-    return Cut(float(level), reason, tuple(map(float, window)), *lost.tolist(), *let_in.tolist())  # type: ignore[arg-type]
+        contrast = to_decibels(np.divide(*Loudest(curves, "common").parts(level, level)))
+    contrast = contrast[np.isfinite(contrast)]
+    return bool(contrast.size > 1 and np.ptp(contrast) < 1)
 
 
 def fit_discriminant(
@@ -290,7 +336,8 @@ def fit_discriminant(
     names, counts = np.unique(y[known].astype(str), return_counts=True)
     if names.size < 2 or counts.min() < 2:
         raise InputError("Label two or more regions of each of two classes, with no NaN.")
-    shares = counts if priors is None else np.array([priors.get(name, np.nan) for name in names])
+    given = {str(name): share for name, share in (priors or {}).items()}
+    shares = counts if priors is None else np.array([given.get(name, np.nan) for name in names])
     if not (shares > 0).all():
         raise InputError(f"priors must give a share above zero to each of {names.tolist()}.")
     model = LinearDiscriminantAnalysis(priors=shares / shares.sum())
@@ -322,13 +369,17 @@ def classify_levels(curves: xr.Dataset, model: Any) -> xr.DataArray:
     array(['goby', 'jellyfish'], dtype=object)
     """
     curves = curves[["NASC", "r"]].compute()
-    sa = to_decibels(curves["NASC"].isel(channel=curves.attrs["reference"], drop=True))
+    sa = to_decibels(curves["NASC"].isel(channel=reference_of(curves), drop=True))
     columns = {
-        f"r_{name}": curves["r"].isel(channel=c) for c, name in enumerate(channel_labels(curves))
+        f"r_{name}": curves["r"].isel(channel=c)
+        for c, name in enumerate(channel_labels(curves))
+        if c != reference_of(curves)
     }
     X = pd.DataFrame({name: each.values.ravel() for name, each in (columns | {"SA": sa}).items()})
     if missing := [name for name in model.feature_names_in_ if name not in X]:
-        raise InputError(f"The model needs {missing}. Fit it on a survey with these channels.")
+        raise InputError(
+            f"The model needs {missing}. Fit it on a survey with these channels and reference."
+        )
     X, classes = X[list(model.feature_names_in_)], np.full(len(X), None, object)
     if (known := np.isfinite(X).all(axis=1).to_numpy()).any():
         classes[known] = model.predict(X[known]).tolist()

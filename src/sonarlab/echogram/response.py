@@ -158,6 +158,7 @@ def db_difference(
     6
     """
     survey = check(survey)
+    window = (window, window) if isinstance(window, int) else window
     require_odd(pings=window[0], samples=window[1])
     inputs = [
         each.with_halo(window[0] // 2)

@@ -1,5 +1,7 @@
 """Parting an echogram into weak and strong scatterers."""
 
+import numbers
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +10,7 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel
-from ..model.echogram import GEOMETRY, check, pings_of, range_axis, with_step
+from ..model.echogram import GEOMETRY, channel_index, check, pings_of, range_axis, with_step
 from ..model.errors import InputError
 from .frequencies import box_sums
 
@@ -36,10 +38,16 @@ def _widened(marks: np.ndarray, guard: tuple[int, int]) -> np.ndarray:
     return (box_sums(marks, 2 * guard[0] + 1, 2 * guard[1] + 1) > 0).view(np.uint8)
 
 
-def _taken(survey: xr.Dataset, threshold: float, guard: tuple[int, int]) -> Pings:
+def deciding_channels(survey: xr.Dataset, channels: Sequence[float | str] | None) -> list[int]:
+    """Index some channels, or if none are named, all."""
+    named = [channels] if isinstance(channels, str | float | int) else channels or ()
+    return [channel_index(survey, each) for each in named] or list(range(survey.sizes["channel"]))
+
+
+def _taken(survey: xr.Dataset, threshold: float, guard: tuple[int, int], channels: Any) -> Pings:
     inputs = [
         each
-        for channel in range(survey.sizes["channel"])
+        for channel in deciding_channels(survey, channels)
         for each in pings_of(survey, "Sv", *GEOMETRY[2:], channel=channel)
     ]
     options: Any = {"name": "loud", "trailing": {"range": survey.sizes["range"]}, "dtype": np.uint8}
@@ -68,6 +76,7 @@ def separate(
     *,
     bottom: float | None = None,
     guard: int | tuple[int, int] = 0,
+    channels: Sequence[float | str] | None = None,
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """Part weak scatterers from strong: a sample that is loud at any frequency is strong at all.
 
@@ -84,6 +93,9 @@ def separate(
         A higher bottom threshold for the strong part, which leaves what lies between in neither.
     guard : int or (int, int), default 0
         The pings and samples on each side of a strong echo that go with it.
+    channels : sequence, optional
+        Those that decide, in Hz or by name; by default all. Leave out any at which the weak
+        scatterers are nearly as loud as the strong.
 
     Returns
     -------
@@ -101,15 +113,26 @@ def separate(
     survey = check(survey)
     if threshold is None:
         raise InputError("There is no threshold to separate at. The cut's reason says why.")
-    if not (np.isfinite(threshold) and (bottom is None or bottom >= threshold)):
-        raise InputError("threshold must be a number of dB, and bottom must not be under it.")
+    if not (isinstance(threshold, numbers.Real) and -200 <= float(threshold) <= 0):
+        raise InputError("threshold must be dB from -200 to 0, such as a Cut's .threshold.")
+    if bottom is not None and not bottom >= threshold:
+        raise InputError(
+            f"bottom is {bottom} dB, but must not be under the threshold, {threshold}."
+        )
     sides = np.broadcast_to(guard, 2) if np.size(guard) <= 2 else [-1]
     if not all(side in range(_MOST_GUARD + 1) for side in sides):
         raise InputError(f"guard must be whole pings and samples, from 0 to {_MOST_GUARD}.")
     guard = (int(sides[0]), int(sides[1]))
-    taken = [_taken(survey, threshold, guard)]
-    taken += taken if bottom is None or bottom == threshold else [_taken(survey, bottom, guard)]
-    settings, parts = {"threshold": threshold, "bottom": bottom, "guard": guard}, []
+    taken = [_taken(survey, threshold, guard, channels)]
+    taken += (
+        taken
+        if bottom is None or bottom == threshold
+        else [_taken(survey, bottom, guard, channels)]
+    )
+    settings, parts = (
+        {"threshold": threshold, "bottom": bottom, "guard": guard, "channels": channels},
+        [],
+    )
     for name, marks in zip(("weak", "strong"), taken, strict=True):
         function, shape = partial(_part, is_strong=name == "strong"), {"range": marks.data.shape[1]}
         sv = map_pings(function, survey, *pings_of(survey, "Sv"), marks, name=name, trailing=shape)

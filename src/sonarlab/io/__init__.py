@@ -4,19 +4,25 @@ from .datasets import to_echopype
 from .echoview import read_line, read_regions, write_line, write_regions
 from .environment import Environment
 from .exports import write_cells, write_table
+from .shapes import read_outline, read_points, write_outline
 from .store import write_store
 from .summary import describe
 from .survey import open_survey
+from .tables import read_table
 
 __all__ = [
     "Environment",
     "describe",
     "open_survey",
     "read_line",
+    "read_outline",
+    "read_points",
     "read_regions",
+    "read_table",
     "to_echopype",
     "write_cells",
     "write_line",
+    "write_outline",
     "write_regions",
     "write_store",
     "write_table",

@@ -1,12 +1,14 @@
 """HoloViews pictures, with no controls."""
 
 from .classes import importances
+from .maps import map_of
 from .pictures import echogram, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from .sweeps import threshold_curves
 
 __all__ = [
     "echogram",
     "importances",
+    "map_of",
     "nasc_along_track",
     "nasc_by_class",
     "nasc_by_depth",

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ..echogram.cuts import Cut
+from ..echogram.sweeps import one_region
 from ..model.echogram import channel_labels
 from .elements import LINE, MUTED, SERIES, small, styled
 
@@ -32,7 +33,7 @@ def panels(curves: xr.Dataset) -> list[hv.Overlay]:
     """Draw the distributions of Sv, the NASC removed, and the similarities, against level."""
     level = curves["level"].values
     names = [f"{label} kHz" for label in channel_labels(curves)]
-    binned = curves["backscatter"][:, 1:].groupby(-(-curves["Sv"][1:] // 1) - 0.5).sum()
+    binned = curves["backscatter"][0, :, 1:].groupby(-(-curves["Sv"][1:] // 1) - 0.5).sum()
     shares = 100 * binned / binned.max("Sv").clip(min=1e-30)
     spread = zip(names, itertools.repeat(shares["Sv"].values), shares.values)
     removed = zip(names, itertools.repeat(level), curves["removed"].values)
@@ -88,7 +89,7 @@ def threshold_curves(curves: xr.Dataset, cut: Cut | None = None) -> hv.Layout:
     >>> len(threshold_curves(curves, sl.echogram.suggest_cut(curves)))
     4
     """
-    curves, sweep = curves.compute(), f"{curves.attrs['side'].capitalize()} sweep"
+    curves, sweep = one_region(curves), f"{curves.attrs['side'].capitalize()} sweep"
     names = [f"{label} kHz" for label in channel_labels(curves)]
     r = zip(names, itertools.repeat(curves["level"].values), curves["r"].values)
     titles = ["Distribution of Sv", sweep, sweep, sweep]

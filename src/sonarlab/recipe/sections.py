@@ -3,7 +3,7 @@
 import difflib
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..io import Environment
 
@@ -134,6 +134,20 @@ class Separation(Section):
     threshold: Decibels | Literal["auto"] | None = None
     bottom: Decibels | None = None
     guard: tuple[Annotated[int, Field(ge=0, le=50)], Annotated[int, Field(ge=0, le=50)]] = (0, 0)
+    channels: tuple[Positive | str, ...] = ()
+
+    @field_validator("guard", mode="before")
+    @classmethod
+    def _both_ways(cls, guard: Any) -> Any:
+        return (guard, guard) if isinstance(guard, int) else guard
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.bottom is not None and not (
+            isinstance(self.threshold, float) and self.threshold <= self.bottom
+        ):
+            raise ValueError("bottom needs a threshold in dB that is not above it")
+        return self
 
 
 class Integration(Section):
@@ -144,12 +158,40 @@ class Integration(Section):
     pings: Annotated[int, Field(ge=1)] | None = None
     layer: Positive | None = None
     threshold: Decibels | None = None
+    dead_zone: bool = False
 
     @model_validator(mode="after")
     def _one_interval(self) -> Self:
         if [self.metres, self.seconds, self.pings].count(None) < 2:
             raise ValueError("give only one of metres, seconds and pings")
         return self
+
+
+class Maps(_Step):
+    """How maps are made. `excluded` holds the rings of (longitude, latitude) round bad points."""
+
+    method: Literal["kriging", "fuzzy", "triangulation"] = "kriging"
+    outline: str | None = None
+    cell: Positive | None = None
+    model: Literal["spherical", "exponential", "matern", "gaussian"] | None = None
+    range: Positive | None = None
+    nugget: Annotated[float, Field(ge=0)] | None = None
+    neighbours: Annotated[int, Field(ge=1, le=500)] | Literal["sectors"] = "sectors"
+    form: Literal["sectors", "continuous", "cells", "plain"] = "sectors"
+    power: Annotated[float, Field(gt=0, le=16)] = 2.0
+    artefacts: bool = False
+    excluded: tuple[Annotated[tuple[tuple[float, float], ...], Field(min_length=3)], ...] = ()
+
+    def interpolator(self) -> Any:
+        """Give the regressor that these settings describe."""
+        from .. import maps
+
+        if self.method == "kriging":
+            return maps.Kriging(
+                **self.model_dump(include={"model", "range", "nugget", "neighbours"})
+            )
+        fuzzy = self.model_dump(include={"form", "power", "artefacts"})
+        return maps.Fuzzy(**fuzzy) if self.method == "fuzzy" else maps.Triangulation()
 
 
 class View(Section):

@@ -31,6 +31,7 @@ from .sections import (
     ImpulseNoise,
     Integration,
     Limits,
+    Maps,
     MultifrequencyMask,
     Positive,
     Reading,
@@ -46,6 +47,7 @@ FILES = {
     ("reading", "calibration"): "calibration.ecs",
     ("classes", "labels"): "labels-as-used.db",
     ("classes", "model"): "model.npz",
+    ("maps", "outline"): "outline.gpkg",
 }
 """The settings that name a file, and what a run calls its copy of each."""
 
@@ -77,7 +79,8 @@ class Analysis:
     schools : pandas.DataFrame, dask.dataframe.DataFrame or None
         As `find_schools` gives.
     cells : xarray.Dataset
-        All the water, as `integrate` gives; with a separation, also `NASC_weak` and `NASC_strong`.
+        All the water, as `integrate` gives; if asked for, also `NASC_weak`, `NASC_strong` and
+        `NASC_dead_zone`.
     classes : xarray.DataArray or None
         As `nasc_by_class` gives, if there are labels or a model. The schools then have a
         `class`: a person's label, or else the model's prediction.
@@ -119,6 +122,7 @@ class Recipe(Section):
     classes: Classes = Classes()
     separation: Separation = Separation()
     integration: Integration = Integration()
+    maps: Maps = Maps()
     view: View = View()
 
     @classmethod
@@ -278,8 +282,16 @@ class Recipe(Section):
         if self.separation.threshold != "auto":
             return self, []
         water = self.thresholded(self.water(survey))
-        cut = echogram.suggest_cut(echogram.threshold_response(water, frequency=self.frequency))
-        return self.replace(separation={"threshold": cut.threshold}), [str(cut)]
+
+        def suggested(channels: Any) -> echogram.Cut:
+            curves = echogram.threshold_response(water, frequency=self.frequency, channels=channels)
+            return echogram.suggest_cut(curves)
+
+        channels, said = self.separation.channels, []
+        if (cut := suggested(channels)).channels and not channels:
+            said, channels, cut = [str(cut)], cut.channels, suggested(cut.channels)
+        choice = {"threshold": cut.threshold, "channels": channels}
+        return self.replace(separation=choice), [*said, str(cut)]
 
     def find_schools(self, water: xr.Dataset) -> Table:
         """Find schools in cleaned and limited water."""
@@ -327,6 +339,9 @@ class Recipe(Section):
                 counted, layers, column="class", classes=names, **settings
             )
         cells = echogram.integrate(counted, **settings)
+        if grid.dead_zone:
+            hidden = echogram.dead_zone(counted, seabed["seabed_range"], **settings)
+            cells["NASC_dead_zone"] = hidden.variable
         if recipe.separation.threshold is not None:
             parts = echogram.separate(counted, **dict(recipe.separation))
             for name, part in zip(("weak", "strong"), parts, strict=True):

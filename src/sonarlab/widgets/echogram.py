@@ -2,7 +2,6 @@
 
 import functools
 import operator
-import pprint
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +20,7 @@ from ..plot.elements import styled
 from ..plot.pictures import NO_MAP, thin_track, time_extent
 from ..recipe import Recipe
 from .frames import Frame, Frames
-from .parts import row, show, sized, working
+from .parts import recipe_code, row, show, sized, working
 
 # The user may have zoomed while Python was moving the axes, so the browser has the last word.
 _REPORT_AXES = "setTimeout(() => Bokeh.index.find_one(cb_obj)?.trigger_ranges_update_event(), 100)"
@@ -106,10 +105,9 @@ class Echogram:
         return self._code("Echogram", ", ".join(["survey", *(f"{name}={name}" for name in given)]))
 
     def _code(self, widget: str, arguments: str, then: str = "") -> str:
-        settings = pprint.pformat(self.recipe.model_dump(exclude_defaults=True), sort_dicts=False)
         times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
         return (
-            f"recipe = sl.Recipe.of({settings})\n"
+            f"{recipe_code(self.recipe)}"
             f"viewer = sl.widgets.{widget}({arguments}, recipe=recipe)\n"
             f"viewer.zoom(time={times}, depth={self._depths})\n"
             f"{then}viewer"

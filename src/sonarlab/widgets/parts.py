@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import html
+import pprint
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import ipywidgets as w
 from IPython.display import display
 
 from ..model.errors import InputError
+from ..recipe import Recipe
 
 
 def row(controls: Iterable[Any]) -> w.HBox:
@@ -78,6 +80,14 @@ def grid(rows: Iterable[Iterable[Any]]) -> str:
     """Give rows of HTML as a compact table."""
     cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
     return f"<table>{''.join(f'<tr>{"".join(map(cell, each))}</tr>' for each in rows)}</table>"
+
+
+def recipe_code(recipe: Recipe) -> str:
+    """Give a line of Python that makes a recipe."""
+    settings = pprint.pformat(
+        recipe.model_dump(exclude_defaults=True), compact=True, sort_dicts=False
+    )
+    return f"recipe = sl.Recipe.of({settings})\n"
 
 
 def show(*parts: Any) -> None:

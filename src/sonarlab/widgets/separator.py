@@ -14,7 +14,7 @@ from tqdm.dask import TqdmCallback
 
 from .. import echogram
 from ..echogram.cuts import Cut, Loudest
-from ..echogram.sweeps import LEVELS, sweep
+from ..echogram.sweeps import LEVELS, reference_of, sweep
 from ..model.echogram import channel_index, channel_labels
 from ..model.errors import InputError
 from ..model.outlines import as_outline
@@ -109,7 +109,10 @@ class Separator(Echogram):
         self._on_slide()
 
     def use_suggestion(self) -> None:
-        """Move both thresholds to the suggested cut."""
+        """Move both thresholds to the suggested cut, on the suggested channels if it needs them."""
+        if self.cut.channels and not self._recipe.separation.channels:
+            self._recipe = self._recipe.replace(separation={"channels": self.cut.channels})
+            self.select(self.region)
         if self.cut.threshold is None:
             raise InputError(str(self.cut))
         self._move(top=self.cut.threshold, bottom=self.cut.threshold)
@@ -130,11 +133,18 @@ class Separator(Echogram):
             self._water = water.isel(ping_time=slice(self._most_pings())).compute()
             self._is_whole = stop - first <= self._most_pings()
             water = self._water if self._is_whole else water
-            self.curves = echogram.threshold_response(water, region, frequency=recipe.frequency)
+            self.curves = echogram.threshold_response(
+                water, region, frequency=recipe.frequency, channels=recipe.separation.channels
+            )
             self.curves = sweep(self.curves.compute(), self.separation["side"].value, LEVELS)
-        self.region, self._loudest = region, Loudest(self.curves)
+        self.region = region
+        self._own, self._common = Loudest(self.curves), Loudest(self.curves, "common")
         self.cut: Cut = echogram.suggest_cut(self.curves)
-        self._said.value = html.escape(str(self.cut))
+        self._say_cut()
+
+    def _say_cut(self) -> None:
+        channels = list(self._recipe.separation.channels)
+        self._said.value = html.escape(f"{self.cut}" + f" Only {channels} decide." * bool(channels))
 
     def _sliders(self) -> dict[str, Any]:
         settings = self._recipe.separation
@@ -171,7 +181,7 @@ class Separator(Echogram):
             choice = {"threshold": top, "bottom": bottom if bottom > top else None}
             choice |= {"guard": (guard, guard)} if name == "guard" else {}
             self._recipe = self._recipe.replace(separation=choice)
-        self._show(self._loudest.parts(top, bottom), "without the guard" * bool(guard))
+        self._show(self._own.parts(top, bottom), "without the guard" * bool(guard))
         self._part_later()
 
     def _show(self, nasc: Any, note: str) -> None:
@@ -191,7 +201,9 @@ class Separator(Echogram):
     def _part(self) -> None:
         """Draw both echograms, and allow for what the distributions cannot show: a guard."""
         (top, bottom), guard = self._levels(), self._recipe.separation.guard
-        parts = echogram.separate(self._water, top, bottom=bottom, guard=guard)
+        parts = echogram.separate(
+            self._water, top, bottom=bottom, guard=guard, channels=self._recipe.separation.channels
+        )
         if self._is_whole and (any(guard) or top % 1 or bottom % 1):
             sweeps_ = (echogram.threshold_response(part, self.region) for part in parts)
             self._show([each["total_NASC"].values for each in sweeps_], "")
@@ -239,19 +251,24 @@ class Separator(Echogram):
         )
 
     def _responses(self, counter: int) -> hv.Overlay:
-        khz, main = self.survey["frequency"].values / 1e3, self.curves.attrs["reference"]
+        khz, main = self.survey["frequency"].values / 1e3, reference_of(self.curves)
+        whole, parts = self.curves["total_r"].values, self._common.parts(*self._levels())
         with np.errstate(divide="ignore", invalid="ignore"):
-            curves = [
-                sweeps.response(khz, nasc / nasc[main], name, _PARTS.get(name, MUTED))
-                for name, nasc in ({"whole": self.curves["total_NASC"].values} | self.nasc).items()
-            ]
+            r = {
+                name: nasc / nasc[main] + 0 * whole
+                for name, nasc in zip(_PARTS, parts, strict=True)
+            }
+        curves = [
+            sweeps.response(khz, each, name, _PARTS.get(name, MUTED))
+            for name, each in ({"whole": whole} | r).items()
+        ]
         return hv.Overlay(curves)
 
     def _panel(self, number: int) -> hv.DynamicMap:
         def mark(plot: Any, _element: Any) -> None:
             if not plot.state.tags:
                 plot.state.tags = ["marked"]
-                line = {"dimension": "height", "line_color": elements.ACCENT, "line_width": 2}
+                line: Any = {"dimension": "height", "line_color": elements.ACCENT, "line_width": 2}
                 self._marks.append([Span(location=at, **line) for at in self._levels()])
                 plot.state.center.extend(self._marks[-1])
 
@@ -272,7 +289,7 @@ class Separator(Echogram):
     def _rows(self) -> list[Any]:
         def suggest() -> None:
             self.use_suggestion()
-            self._said.value = html.escape(str(self.cut))
+            self._say_cut()
 
         top, bottom, *rest = self.separation.values()
         use = button("Use the suggestion", guarded(self._said, suggest))

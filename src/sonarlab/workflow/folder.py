@@ -3,12 +3,15 @@
 import contextlib
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..io import read_outline, write_outline
 from ..model.files import atomic
+from ..recipe import FILES, Recipe
 
 _MANIFEST = ".sonarlab-run.json"
 _LITTER = (".sonarlab-", ".DS_Store", ".ipynb_checkpoints", "Thumbs.db")
@@ -17,6 +20,16 @@ _LITTER = (".sonarlab-", ".DS_Store", ".ipynb_checkpoints", "Thumbs.db")
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def with_copies(recipe: Recipe, folder: Path) -> Recipe:
+    """Copy the files that a recipe names into a folder, and give it naming the copies."""
+    for key, file in recipe.files().items():
+        if key == ("maps", "outline"):  # A shapefile is several files.
+            write_outline(read_outline(file), folder / FILES[key])
+        else:
+            shutil.copyfile(file, folder / FILES[key])
+    return recipe.with_files({key: FILES[key] for key in recipe.files()})
 
 
 class Folder:

@@ -14,12 +14,14 @@ from IPython.display import HTML
 
 from .. import io
 from ..echogram import mean_nasc
+from ..echogram.separator import deciding_channels
 from ..model.echogram import channel_index, channel_labels
 from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
 from ..recipe import FILES, Recipe
+from .mapping import map_section
 from .page import figure, opening, paragraphs, tabulated
 
 FIGURES = "report.nc"
@@ -41,6 +43,7 @@ CELLS = [
         "report.nasc()",
     ),
     ("", "report.parts()"),
+    ("", "report.maps()"),
     ("## Schools", "report.schools()"),
     ("", "report.classes()"),
     ("## Repairs", "report.repairs()"),
@@ -164,6 +167,9 @@ class Report:
             "Mean NASC (m²/nmi²)": mean_nasc(self.cells).sum("layer").where(good > 0).values,
             "Water with data (%)": 100 * (good / water.sum(["interval", "layer"])).values,
         }
+        if "NASC_dead_zone" in self.cells:
+            hidden = mean_nasc(self.cells.assign(NASC=self.cells["NASC_dead_zone"]))
+            table["Dead zone, not included (m²/nmi²)"] = hidden.sum("layer").values
         plots = [nasc_along_track(self.cells), nasc_by_depth(self.cells)] if good.any() else []
         return HTML(tabulated(pd.DataFrame(table)) + "".join(map(figure, plots)))
 
@@ -176,16 +182,22 @@ class Report:
         nasc = nasc.assign_coords(label=names)
         means = mean_nasc(self.cells.assign(NASC=nasc)).sum("layer")
         for name in names:
-            own = means.sel(label=name)
-            table[f"{name.capitalize()} NASC (m²/nmi²)"] = own.values
-            table[f"{name.capitalize()} r(f)"] = (own / own[self._main]).values
+            mean = means.sel(label=name)
+            table[f"{name.capitalize()} NASC (m²/nmi²)"] = mean.values
+            table[f"{name.capitalize()} r(f)"] = (mean / mean[self._main]).values
+        own = deciding_channels(self.cells, self.recipe.separation.channels)
+        deciding = " or ".join(self._labels[c] for c in own) + " kHz"
         text = (
-            f"A sample over {self.recipe.separation.threshold:g} dB at any frequency is strong. "
+            f"A sample over {self.recipe.separation.threshold:g} dB at {deciding} is strong. "
             "The weak part allows for what the strong hides, so the two may exceed the total."
         )
         plot = nasc_by_class(nasc.isel(channel=self._main), f"{self._labels[self._main]} kHz")
         heading = "<h2>Weak and strong scatterers</h2>"
         return HTML(heading + paragraphs([text]) + tabulated(table, "{:,.2f}") + figure(plot))
+
+    def maps(self) -> HTML:
+        """Draw the maps, if the track covers an area."""
+        return HTML(map_section(self.folder, self.recipe))
 
     def schools(self) -> HTML:
         """List the schools with the most backscatter."""

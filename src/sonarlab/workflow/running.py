@@ -1,7 +1,6 @@
 """The main job: from recordings to cells, schools, the seabed and a report."""
 
 import json
-import shutil
 import tempfile
 import uuid
 from collections.abc import Callable
@@ -20,9 +19,11 @@ from ..labels.store import with_notes
 from ..model.echogram import notes
 from ..model.errors import InputError
 from ..model.files import PathLike
-from ..recipe import FILES, Recipe
+from ..model.track import is_moving
+from ..recipe import Recipe
 from ..recipe.classes import training_rows
-from .folder import Folder
+from .folder import Folder, with_copies
+from .mapping import write_maps
 from .publishing import publish
 from .report import CELLS, FIGURES
 from .results import Results, compute
@@ -66,6 +67,17 @@ def _class_table(cells: xr.Dataset) -> pd.DataFrame:
     return table[list(_CLASS_COLUMNS)].rename(columns=_CLASS_COLUMNS)
 
 
+def _mappable(survey: xr.Dataset, results: Results, recipe: Recipe) -> dict[str, Any]:
+    if not is_moving(survey):
+        return {}
+    from .. import maps
+
+    points = {"NASC": maps.as_points(results.cells, frequency=recipe.frequency)}
+    if results.seabed.notnull().any() and not recipe.reading.upward:
+        points["depth"] = maps.soundings(survey, results.seabed, most=200_000)
+    return points
+
+
 def _trained(survey: xr.Dataset, recipe: Recipe, path: Path) -> Recipe:
     """Train and score the recipe's model on its labels, which takes a pass of its own."""
     from .. import learn
@@ -86,6 +98,7 @@ def _job(facts: Any, recipe: Recipe, survey: xr.Dataset) -> str:
     mark = uuid.uuid4() if "The Dataset" in notes(survey, "sources") else None
     labels, model = recipe.labels(), recipe.files().get(("classes", "model"))
     contents = [labels and labels.history().to_csv(), model and model.read_bytes()]
+    contents += [io.read_outline(path).to_wkt().to_csv() for path in [recipe.maps.outline] if path]
     return repr(
         [facts, mark, contents, recipe.with_files(dict.fromkeys(recipe.files(), "")).to_toml()]
     )
@@ -103,9 +116,7 @@ def _write(results: Results, recipe: Recipe, folder: Path, is_trained: bool) -> 
     results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
     if "NASC_by_class" in results.cells:
         io.write_table(_class_table(results.cells), folder / "classes.csv")
-    for key, file in recipe.files().items():
-        shutil.copyfile(file, folder / FILES[key])
-    recipe = recipe.with_files({key: FILES[key] for key in recipe.files()})
+    recipe = with_copies(recipe, folder)
     if is_trained:  # So that with more labels, this recipe trains again.
         recipe = recipe.replace(classes={"model": None})
     recipe.write(folder / "recipe.toml")
@@ -171,7 +182,10 @@ def run(
         if is_trained := bool(recipe.classes.features) and recipe.classes.model is None:
             recipe = _trained(survey, recipe, Path(private) / "model.npz")
         results = compute(survey, recipe, progress)
-        for doubt in (doubts := cut + _doubts(results)):
+        doubts = cut + _doubts(results)
+        if recipe.maps.enabled:
+            doubts += write_maps(_mappable(survey, results, recipe), recipe, scratch)
+        for doubt in doubts:
             say(doubt)
         versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
         about = {"facts": facts, "choices": choices + doubts, "versions": versions}

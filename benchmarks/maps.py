@@ -1,0 +1,95 @@
+"""Time kriging beside PyKrige, a million points and the Map; and score totals. All simulated.
+
+uv run python benchmarks/maps.py
+"""
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+from measure import measured, serve, timed
+from pykrige import OrdinaryKriging
+from run import heading, row
+
+import sonarlab as sl
+
+
+def field(count, side):
+    xy, axis = np.random.default_rng(count).uniform(0, 5000, (count, 2)), np.linspace(0, 5000, side)
+    return (
+        xy,
+        np.sin(xy[:, 0] / 400) + np.cos(xy[:, 1] / 700),
+        np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2),
+    )
+
+
+def pykrige(xy, z, nodes):
+    given = {"psill": 1, "range": 1500, "nugget": 0.05}
+    model = OrdinaryKriging(*xy.T, z, "spherical", given)
+    return model.execute("points", *nodes.T, backend="C", n_closest_points=16)[0]
+
+
+def sonarlab(xy, z, nodes):
+    model = sl.maps.Kriging("spherical", nugget=0.05, partial_sill=1, range=1500, neighbours=16)
+    return model.fit(xy, z).predict(nodes, return_std=True)[0]
+
+
+def job(name, count, side):
+    fitted = {"Kriging()": sl.maps.Kriging, "Fuzzy()": sl.maps.Fuzzy}.get(name)
+    function = globals().get(name) or (lambda xy, z, nodes: fitted().fit(xy, z).predict(nodes))
+    function(*field(100, 5))
+    seconds, z = timed(function, *field(count, side))
+    return {"seconds": seconds, "mean": float(np.mean(z))}
+
+
+def speed():
+    heading("Job", "Points", "Nodes", "Seconds", "Peak GB", "Mean")
+    small, large = ["pykrige", "sonarlab"], ["sonarlab", "Kriging()", "Fuzzy()"]
+    for names, count, side in ((small, 10_000, 200), (large, 1_000_000, 500)):
+        for name in names:
+            found = measured(job, name, count, side)
+            row(
+                name,
+                f"{count:,}",
+                f"{side}²",
+                *(f"{found[key]:.3g}" for key in ("seconds", "peak")),
+                found["mean"],
+            )
+
+
+def widget():
+    lake = sl.simulate.Lake(7)
+    live = sl.widgets.Map(lake.soundings(100_000), outline=lake.outline)
+    assert [hv.renderer("bokeh").get_plot(plot) for plot in live._plots()]
+    heading("Map, 100,000 points", "Slowest of three moves (s)")
+    for method, name, values in [
+        ("kriging", "range", (100, 200, 300)),
+        ("fuzzy", "power", (1, 3, 4)),
+    ]:
+        live.controls["method"].value = method
+        row(name, f"{max(timed(setattr, live.controls[name], 'value', v)[0] for v in values):.2f}")
+
+
+def totals():
+    fish, stocks = (
+        sl.maps.Fish([25], -71.2, weight=(0.01, 3)),
+        [sl.simulate.stock(seed=s) for s in range(1000, 1200)],
+    )
+    found = pd.DataFrame(
+        [sl.maps.abundance(each.points, each.outline, fish).loc["Total"] for each in stocks]
+    )
+    true = np.array([each.mean_nasc for each in stocks]) * found["biomass"] / found["NASC"]
+    covers = {
+        "biomass": (found["biomass_low"] < true) & (true < found["biomass_high"]),
+        "kriged_biomass": (true / found["kriged_biomass"] - 1).abs() < 1.96 * found["kriged_cv"],
+    }
+    heading("200 surveys", "Estimate over truth ± s.e.", "95% interval covers")
+    for name, inside in covers.items():
+        row(
+            name,
+            f"{(found[name] / true).mean():.3f} ± {(found[name] / true).sem():.3f}",
+            f"{inside.mean():.1%}",
+        )
+
+
+if __name__ == "__main__":
+    serve(globals(), speed, widget, totals)

@@ -1,0 +1,61 @@
+"""The backscatter that is hidden just above the seabed."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..model.echogram import check, on_pings
+from ..model.errors import InputError, require_positive
+from .integration import integrate
+from .limits import limit
+
+
+def dead_zone(
+    water: xr.Dataset, seabed_range: xr.DataArray, *, height: float | None = None, **cells: Any
+) -> xr.DataArray:
+    """Estimate the NASC of the dead zone, as that of an equal height of water just above it.
+
+    The height is the gap between the far limit and the seabed, a quarter of the pulse's length,
+    and what the beam's curved front misses over a flat seabed (Ona and Mitson 1996).
+
+    Parameters
+    ----------
+    water : xarray.Dataset
+        An echogram, limited to above the seabed.
+    seabed_range : xarray.DataArray
+        Metres, as `find_seabed` gives. Where there is none, there is no dead zone.
+    height : float, optional
+        Metres, to use instead.
+    **cells
+        `interval`, `layer` and `speed`, as for `integrate`.
+
+    Returns
+    -------
+    xarray.DataArray
+        m2/nmi2 on (channel, interval, layer), to report apart from what was measured.
+        Lazy if `water` is.
+
+    Examples
+    --------
+    >>> scene = sl.simulate.scene(pings=20)
+    >>> water = scene.water.assign(Sv=xr.full_like(scene.water.Sv, -70))
+    >>> round(float(dead_zone(water, scene.truth.seabed_range, height=1.0)[0].sum()), 2)
+    4.31
+    """
+    water = check(water)
+    seabed, far = on_pings(water, seabed_range), water["far_range"]
+    lost: Any = height
+    if lost is None:
+        if not {"beam_width", "pulse_duration", "sound_speed"} <= set(water):
+            raise InputError(
+                "The beam and the pulse are not recorded. Give the dead zone's height."
+            )
+        half = water["beam_width"] / 2
+        lost = 2404 * seabed * np.tan(np.radians(half)) ** 4 / half**2 + (seabed - far).clip(0, 5)
+        lost = lost + water["sound_speed"] * water["pulse_duration"] / 4
+    else:
+        require_positive(height=lost)
+    near = (far - lost).where(seabed.notnull(), far)
+    zone = integrate(limit(water, near=near), **cells)
+    return zone["NASC"].where(zone["thickness"] > 0, 0).rename("NASC_dead_zone")

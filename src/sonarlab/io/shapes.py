@@ -1,0 +1,172 @@
+"""Points and shorelines, from tables and GIS files."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+import shapely
+from scipy.spatial import KDTree
+
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+from ..model.places import column_like, located, metric_crs, projected, with_crs
+from .tables import existing, read_table
+
+_GIS = (".kml", ".kmz", ".geojson", ".json", ".shp", ".zip", ".gpkg")
+_POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
+
+
+def _layers(path: Path, crs: Any) -> gpd.GeoDataFrame:
+    try:
+        names = [name for name, kind in pyogrio.list_layers(path) if kind and name != "open"]
+        layers = [each for name in names if len(each := gpd.read_file(path, layer=name))]
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Export it again.") from None
+    if not layers:
+        raise InputError(f"{path} holds no shapes. Export it again.")
+    layers = [each if each.crs == layers[0].crs else each.to_crs(layers[0].crs) for each in layers]
+    table = pd.concat(layers, ignore_index=True)
+    return with_crs(table[table.geometry.notna() & ~table.is_empty], str(path), crs)
+
+
+def read_points(
+    path: PathLike, *, x: str | None = None, y: str | None = None, crs: Any = None
+) -> gpd.GeoDataFrame:
+    r"""Read soundings, NASC or any values with positions.
+
+    Parameters
+    ----------
+    path : path
+        CSV, GeoPackage, shapefile, GeoJSON, KML or KMZ. Rows with no position are left out.
+    x, y : str, optional
+        A CSV's columns. By default longitude and latitude, easting and northing, or x and y.
+    crs : optional
+        Such as "EPSG:32631", or "metres" for a local grid. By default the file's, or what the
+        names and numbers show. Where they could be degrees or metres, it must be given.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+
+    Examples
+    --------
+    >>> _ = (folder / "lake.csv").write_text("Lon;Lat;Depth\n8,31;47,02;12,5\n")
+    >>> read_points(folder / "lake.csv").geometry[0].wkt
+    'POINT (8.31 47.02)'
+    """
+    path = existing(path)
+    if path.suffix.lower() not in _GIS:
+        return located(read_table(path), str(path), x, y, crs)
+    table = _layers(path, crs).explode(ignore_index=True)
+    if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
+        raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
+    return points
+
+
+def _from_vertices(path: Path, crs: Any) -> gpd.GeoDataFrame:
+    points = located(read_table(path), str(path), crs=crs)
+    names = (column_like(points, name) for name in ("group", "stratum", "piece", "name", "part"))
+    key = next((name for name in names if name is not None), np.zeros(len(points), int))
+    rings = {
+        name: shapely.get_coordinates(own.values) for name, own in points.groupby(key).geometry
+    }
+    rings = {name: shapely.Polygon(ring) for name, ring in rings.items() if len(ring) > 2}
+    return gpd.GeoDataFrame({"name": list(rings)}, geometry=list(rings.values()), crs=points.crs)
+
+
+def _closing(lines: np.ndarray) -> list[shapely.LineString]:
+    """Join the loose ends of lines, the nearest first."""
+    loose = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
+    ends, joins = shapely.get_coordinates(shapely.boundary(loose[~shapely.is_closed(loose)])), []
+    while len(ends):
+        apart, other = (each[:, 1] for each in KDTree(ends).query(ends, 2))
+        mutual = np.flatnonzero(other[other] == np.arange(len(ends)))
+        mutual = mutual if mutual.size else np.array([apart.argmin(), other[apart.argmin()]])
+        joins += [shapely.LineString(ends[[i, other[i]]]) for i in mutual if i <= other[i]]
+        ends = np.delete(ends, mutual, axis=0)
+    return joins
+
+
+def _nested(polygons: np.ndarray, islands: bool) -> np.ndarray:
+    """Cut each polygon's inner ones out of it; as islands, every second depth of them goes."""
+    outer, inner = shapely.STRtree(polygons).query(polygons, "contains_properly")
+    cut = [
+        each.difference(shapely.union_all(polygons[inner[outer == i]]))
+        for i, each in enumerate(polygons)
+    ]
+    is_island = np.bincount(inner, minlength=len(cut)) % 2 * islands > 0
+    return np.where(is_island, shapely.Polygon(), np.array(cut, object))
+
+
+def read_outline(path: PathLike, *, crs: Any = None, islands: bool = True) -> gpd.GeoDataFrame:
+    """Read a shoreline with its islands, or the polygons of strata.
+
+    Parameters
+    ----------
+    path : path
+        KMZ, KML, GeoJSON, shapefile or GeoPackage, with polygons or lines; or a CSV of vertices.
+        The loose ends of lines, as of a river's two banks, are joined to the nearest.
+    crs : optional
+        As for `read_points`.
+    islands : bool, default True
+        Whether a polygon within another is land. If not it is kept, and cut out of the other.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        The `name` and polygon of each body of water. If ends were joined, `open` holds the joins,
+        where the depth is not zero.
+
+    Examples
+    --------
+    >>> sl.simulate.Lake().outline.to_file(folder / "lake.geojson")
+    >>> len(read_outline(folder / "lake.geojson").geometry[0].interiors)
+    1
+    """
+    path = existing(path)
+    table = _layers(path, crs) if path.suffix.lower() in _GIS else _from_vertices(path, crs)
+    plane = metric_crs(table.geometry) if len(table) else None
+    shapes = shapely.force_2d(projected(table.geometry, plane))
+    parts, row = shapely.get_parts(shapes, return_index=True)
+    lines, joins = parts[shapely.get_dimensions(parts) == 1], []
+    polygons = [
+        shapely.multipolygons(parts[(row == i) & (shapely.get_type_id(parts) == _POLYGON)])
+        for i in range(len(table))
+    ]
+    key = column_like(table, "stratum|name")
+    names = [None] * len(table) if key is None else table[key].tolist()
+    if lines.size:
+        joins = _closing(lines)
+        faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*lines, *joins])]))
+        polygons += list(shapely.polygons(shapely.get_exterior_ring(faces)))
+        names += [None] * faces.size
+    valid = shapely.make_valid(np.array(polygons, object), method="structure", keep_collapsed=False)
+    water = gpd.GeoDataFrame({"name": names}, geometry=_nested(valid, islands), crs=plane)
+    if (water := water[water.area > 0].reset_index(drop=True)).empty:
+        raise InputError(f"{path} encloses no water. Give polygons, or lines along the shore.")
+    if path.suffix == ".gpkg" and "open" in pyogrio.list_layers(path)[:, 0]:
+        joins += [*shapely.get_parts(projected(gpd.read_file(path, layer="open").geometry, plane))]
+    if joins:
+        water["open"] = gpd.GeoSeries([shapely.MultiLineString(joins)] * len(water), crs=plane)
+    water = water if plane is None else water.to_crs(table.crs)
+    return with_crs(water, str(path), table.crs or "metres")
+
+
+def write_outline(outline: gpd.GeoDataFrame, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write an outline as a GeoPackage, with its open parts, for `read_outline` or a recipe.
+
+    Examples
+    --------
+    >>> write_outline(sl.simulate.Lake().outline, folder / "lake.gpkg")
+    >>> read_outline(folder / "lake.gpkg")["name"].tolist()
+    ['simulated lake']
+    """
+    if Path(path).suffix != ".gpkg":
+        raise InputError(f"{path} must end with .gpkg.")
+    with atomic(path, overwrite=overwrite) as draft:
+        outline.drop(columns="open", errors="ignore").to_file(draft, layer="water")
+        if "open" in outline:
+            outline["open"].to_file(draft, layer="open")

@@ -1,0 +1,70 @@
+"""Maps as files for a GIS or Google Earth."""
+
+from pathlib import Path
+
+import geopandas as gpd
+import matplotlib
+import numpy as np
+import xarray as xr
+
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+from ..model.places import WGS84
+from .grids import contours, estimate_of
+
+_KINDS = (".tif", ".tiff", ".nc", ".geojson", ".kmz")
+
+
+def _on_globe(shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Give shapes in degrees, cut at the dateline."""
+    shapes = shapes.to_crs(WGS84)
+    if np.ptp(shapes.total_bounds[::2]) < 180:
+        return shapes
+    whole = shapes.transform(lambda xy: np.c_[xy[:, 0] % 360, xy[:, 1]]).make_valid()
+    west, east = (whole.clip_by_rect(at, -90, at + 180, 90) for at in (0, 180))
+    return shapes.set_geometry(west.union(east.translate(-360)))
+
+
+def write(grid: xr.Dataset, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a map in the format that its name ends with.
+
+    Parameters
+    ----------
+    grid : xarray.Dataset
+        As `grid` gives.
+    path : path
+        ``.tif`` has the value and its standard error as two bands, and ``.nc`` as two variables.
+        ``.geojson`` has contour lines, and ``.kmz`` the bands between them, in colour.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> depth = sl.maps.grid(sl.simulate.Lake().soundings(2000), "depth", sl.maps.Fuzzy())
+    >>> write(depth, folder / "depth.tif")
+    """
+    name, kind = estimate_of(grid).name, Path(path).suffix.lower()
+    if kind not in _KINDS:
+        raise InputError(f"{path} must end with one of {_KINDS}.")
+    if kind in _KINDS[3:] and grid.rio.crs is None:
+        raise InputError(f"{path} needs a place on the globe. Give the points' crs= on reading.")
+    with atomic(path, overwrite=overwrite) as draft:
+        if kind == ".nc":
+            grid.to_netcdf(draft, engine="netcdf4")
+        elif kind == ".geojson":
+            _on_globe(contours(grid)).to_file(draft, driver="GeoJSON")
+        elif kind == ".kmz":
+            bands = _on_globe(contours(grid, filled=True))
+            colours = matplotlib.colormaps["viridis_r"](np.linspace(0, 1, len(bands)))
+            styles = [
+                f"BRUSH(fc:{matplotlib.colors.to_hex(c)}C0);PEN(c:#00000040)" for c in colours
+            ]
+            names = [
+                f"{name} {a:g} to {b:g}" for a, b in zip(bands["level"], bands["next"], strict=True)
+            ]
+            bands.assign(Name=names, OGR_STYLE=styles).to_file(draft, driver="LIBKML")
+        else:
+            bands = grid.astype(np.float32).to_dataarray("band").rio.write_nodata(np.nan)
+            bands.assign_attrs(long_name=tuple(grid)).rio.to_raster(
+                draft, driver="GTiff", compress="deflate"
+            )

@@ -1,0 +1,147 @@
+"""Simulated things to map: a lake's bed, and a stock of fish at sea."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import contourpy
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import shapely
+from scipy import ndimage
+
+from ..model.errors import require_positive
+from ..model.places import WGS84, located
+from .water import smooth
+
+_NMI = 1852.0
+
+
+def _to_globe(xy: np.ndarray, centre: tuple[float, float]) -> np.ndarray:
+    plane = pyproj.Proj(proj="laea", lon_0=centre[0], lat_0=centre[1], datum="WGS84")
+    return np.c_[plane(xy[:, 0], xy[:, 1], inverse=True)]
+
+
+def _outline(shape: Any, centre: tuple[float, float], name: str) -> gpd.GeoDataFrame:
+    shape = shapely.transform(shape, lambda xy: _to_globe(xy, centre))
+    return gpd.GeoDataFrame({"name": [name]}, geometry=[shape], crs=WGS84)
+
+
+class Lake:
+    """A simulated lake with bays, shoals and an island.
+
+    Parameters
+    ----------
+    seed : int, default 0
+    size : float, default 800.0
+        About its length, in metres.
+    deepest : float, default 18.0
+        About its greatest depth, in metres.
+    centre : (float, float)
+        Its longitude and latitude. Positions as `xy` are metres east and north of that.
+
+    Attributes
+    ----------
+    outline : geopandas.GeoDataFrame
+    volume : float
+        m3.
+
+    Examples
+    --------
+    >>> list(Lake().soundings(100))
+    ['time', 'longitude', 'latitude', 'depth', 'geometry']
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        size: float = 800.0,
+        deepest: float = 18.0,
+        centre: tuple[float, float] = (15.2, 58.6),
+    ) -> None:
+        require_positive(size=size, deepest=deepest)
+        self.seed, self.size, self.centre, rng = seed, size, centre, np.random.default_rng(seed)
+        self._axis = np.linspace(-0.7 * size, 0.7 * size, 281)
+        x, y = np.meshgrid(self._axis / size, self._axis / size)
+        bowl = 1 - (x / 0.5) ** 2 - (y / 0.34) ** 2 + 0.1 * smooth(rng, x.shape, [30, 30])
+        island = 1.5 * np.exp(-((x - 0.2) ** 2 + (y - 0.03) ** 2) / 0.06**2)
+        bed = deepest * (bowl - island) * np.exp(0.08 * smooth(rng, x.shape, [12, 12]))
+        bands = contourpy.contour_generator(self._axis, self._axis, bed).filled(0, np.inf)
+        rings = (np.split(points, ends[1:-1]) for points, ends in zip(*bands, strict=True))
+        self.water = max((shapely.Polygon(each[0], each[1:]) for each in rings), key=shapely.area)
+        self._bed, self.outline = bed, _outline(self.water, centre, "simulated lake")
+        wet = shapely.contains_xy(self.water, x * size, y * size)
+        self.volume = float(bed[wet].sum() * np.diff(self._axis)[0] ** 2)
+
+    def sample(self, field: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        """Interpolate a square field that covers the lake."""
+        index = (xy - self._axis[0]) / np.ptp(self._axis) * (len(field) - 1)
+        return ndimage.map_coordinates(field, index.T[::-1], order=1, mode="nearest")
+
+    def depth(self, xy: np.ndarray) -> np.ndarray:
+        """Give the true depth in metres, which is negative on land."""
+        return self.sample(self._bed, xy)
+
+    def to_globe(self, xy: np.ndarray) -> np.ndarray:
+        """Give longitude and latitude."""
+        return _to_globe(xy, self.centre)
+
+    def lanes(self, count: int) -> list[shapely.LineString]:
+        """Give a boat's wandering north-south runs, each ending at the shallows."""
+        rng, (west, _, east, _) = np.random.default_rng(self.seed), self.water.bounds
+        safe, runs = self.water.buffer(-0.015 * self.size), []
+        for lane in range(count):
+            x = (
+                west
+                + (east - west) * (lane + 0.5 + 0.08 * smooth(rng, self._axis.shape, [25])) / count
+            )
+            line = shapely.LineString(np.c_[x, self._axis][:: 1 if lane % 2 else -1])
+            runs += [each for each in shapely.get_parts(line.intersection(safe)) if each.length > 0]
+        return runs
+
+    def soundings(
+        self, count: int = 5000, *, lanes: int = 12, noise: float = 0.05
+    ) -> gpd.GeoDataFrame:
+        """Sound it at 2 m/s along so many lanes, with an error of `noise` metres."""
+        track = shapely.MultiLineString(self.lanes(lanes))
+        along, rng = np.linspace(0, track.length, count), np.random.default_rng(self.seed)
+        xy = shapely.get_coordinates(shapely.line_interpolate_point(track, along))
+        table = pd.DataFrame(self.to_globe(xy), columns=["longitude", "latitude"])
+        table.insert(0, "time", pd.Timestamp("2024-07-01 09:00") + pd.to_timedelta(along / 2, "s"))
+        return located(table.assign(depth=self.depth(xy) + rng.normal(0, noise, count)), "the lake")
+
+
+@dataclass(frozen=True)
+class Stock:
+    """A simulated survey of a stock: its `points`, its `outline`, and the true `mean_nasc`."""
+
+    points: gpd.GeoDataFrame
+    outline: gpd.GeoDataFrame
+    mean_nasc: float
+
+
+def stock(
+    *, transects: int = 20, seed: int = 0, centre: tuple[float, float] = (2.0, 57.0)
+) -> Stock:
+    """Simulate a patchy stock in 120 by 60 nautical miles, and NASC for each mile of transect.
+
+    The transects run north and south, placed at random as Jolly and Hampton's variance assumes.
+    About a third of the miles are empty.
+
+    Examples
+    --------
+    >>> len(stock(transects=10).points)
+    600
+    """
+    rng, shape = np.random.default_rng(seed), (60, 480)
+    patches = 0.7 * smooth(rng, shape, [9, 36]) + 0.5 * smooth(rng, shape, [2, 8])
+    nasc = 150 * (np.exp(patches + 0.4 * rng.standard_normal(shape)) - 0.65).clip(min=0)
+    lanes = np.sort(rng.choice(shape[1], transects, replace=False))
+    rows = np.concatenate([np.arange(60)[:: (-1) ** lane] for lane in range(transects)])
+    columns = np.repeat(lanes, 60)
+    xy = _NMI * np.c_[(columns + 0.5) / 4 - 60, rows - 29.5]
+    table = pd.DataFrame(_to_globe(xy, centre), columns=["longitude", "latitude"])
+    points = located(table.assign(NASC=nasc[rows, columns]), "the stock")
+    area = shapely.box(*_NMI * np.array([-60, -30, 60, 30])).segmentize(5000)
+    return Stock(points, _outline(area, centre, "simulated"), float(nasc.mean()))
