@@ -79,8 +79,8 @@ def totals():
     )
     true = np.array([each.mean_nasc for each in stocks]) * found["biomass"] / found["NASC"]
     covers = {
-        "biomass": (found["biomass_low"] < true) & (true < found["biomass_high"]),
-        "kriged_biomass": (true / found["kriged_biomass"] - 1).abs() < 1.96 * found["kriged_cv"],
+        n: (found[f"{n}_low"] < true) & (true < found[f"{n}_high"])
+        for n in ("biomass", "kriged_biomass")
     }
     heading("200 surveys", "Estimate over truth ± s.e.", "95% interval covers")
     for name, inside in covers.items():

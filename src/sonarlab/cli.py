@@ -1,6 +1,7 @@
 """The ``sonarlab`` command. Everything heavy is imported late, so that help is instant."""
 
 import contextlib
+import math
 import sys
 import warnings
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ Upward = Annotated[bool, Option("--upward", help="The transducer looks up.")]
 Temperature = Annotated[float | None, Option(help="Of the water, in degrees Celsius.")]
 Salinity = Annotated[float | None, Option(help="Of the water, in PSU.")]
 Spacing = Annotated[float | None, Option(help="Metres between samples.")]
+Scale = Annotated[float | None, Option(help="Metres in a pixel of video or images.")]
+FrameRate = Annotated[float | None, Option(help="Frames a second, of video or images.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask scheduler to compute on.")]
 
 
@@ -41,6 +44,8 @@ def _say(text: Any) -> None:
 @contextlib.contextmanager
 def _reporting(scheduler: str | None = None) -> Iterator[None]:
     """Turn faults of the input into one message, and compute on a scheduler if one is named."""
+    import dask
+
     from .model import InputError
 
     def show(message: Any, *_: Any, **__: Any) -> None:
@@ -50,7 +55,9 @@ def _reporting(scheduler: str | None = None) -> Iterator[None]:
         with warnings.catch_warnings(), contextlib.ExitStack() as stack:
             warnings.showwarning = show
             if scheduler is not None:
-                stack.enter_context(_client(scheduler))
+                client = stack.enter_context(_client(scheduler))
+                stack.enter_context(client.as_current())
+                stack.enter_context(dask.config.set(scheduler=client.get))
             yield
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
@@ -61,7 +68,8 @@ def _client(address: str) -> Any:
     from distributed import Client
 
     try:
-        client = Client(address, timeout=10)
+        # A default client that failed to connect would stay the default, and hang what follows.
+        client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(
             f"No dask scheduler answers at {address} ({error}). Start one with 'dask scheduler'."
@@ -76,19 +84,27 @@ def _recipe(options: dict[str, Any]) -> Any:
     """Give the recipe, with the options of the command line in place of its own."""
     from .recipe import Recipe
 
-    if strays := [name for name in options["inputs"] if name.startswith("--")]:
+    if strays := [name for name in options.get("inputs", ()) if name.startswith("--")]:
         raise typer.BadParameter(f"there is no option {strays[0]}")
     recipe = Recipe.of(options["recipe"])
 
     def given(*names: str) -> dict[str, Any]:
         return {name: options[name] for name in names if options.get(name) is not None}
 
-    reading = given("transducer_depth", "spacing") | ({"upward": True} if options["upward"] else {})
+    reading = given("transducer_depth", "spacing") | (
+        {"upward": True} if options.get("upward") else {}
+    )
     reading["environment"] = recipe.reading.environment.given() | given("temperature", "salinity")
-    if options["calibration"] is not None:
+    if options.get("calibration") is not None:
         reading["calibration"] = str(options["calibration"])
     maps = {name: str(path) for name, path in given("outline").items()}
-    return recipe.replace(reading=reading, maps=maps, **given("frequency", "speed"))
+    return recipe.replace(
+        reading=reading,
+        maps=maps,
+        multibeam=given("scale", "frame_rate"),
+        monitor=given("udp"),
+        **given("frequency", "speed"),
+    )
 
 
 @app.command(context_settings=_ANY_NAME)
@@ -102,6 +118,8 @@ def info(
     temperature: Temperature = None,
     salinity: Salinity = None,
     spacing: Spacing = None,
+    scale: Scale = None,
+    frame_rate: FrameRate = None,
 ) -> None:
     """Show what a recording holds, and what is wrong with it."""
     with _reporting():
@@ -128,13 +146,15 @@ def run(
     temperature: Temperature = None,
     salinity: Salinity = None,
     spacing: Spacing = None,
+    scale: Scale = None,
+    frame_rate: FrameRate = None,
     scheduler: Scheduler = None,
     report: Annotated[bool, Option(help="Write report.html and report.ipynb.")] = True,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace results in the folder.")
     ] = False,
 ) -> None:
-    """Clean, find the seabed and schools, integrate, and write a report."""
+    """Analyse echosounder or multibeam recordings, and write the results and a report."""
     with _reporting(scheduler):
         from .workflow import run
 
@@ -155,11 +175,13 @@ def convert(
     temperature: Temperature = None,
     salinity: Salinity = None,
     spacing: Spacing = None,
+    scale: Scale = None,
+    frame_rate: FrameRate = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Write recordings to a Zarr store, for quick browsing. Run it again to add new files."""
     with _reporting(scheduler):
-        from .io import describe, open_survey, write_store
+        from .io import describe, write_store
         from .io.sources import public
         from .io.store import spacing_of
 
@@ -168,7 +190,33 @@ def convert(
             reading={"spacing": settings.reading.spacing or spacing_of(out)}
         )
         write_store(settings.open(inputs), out)
-        _say(f"{public(out)} holds {describe(open_survey(out))['Times'][0]}")
+        _say(f"{public(out)} holds {describe(type(settings)().open(out))['Times'][0]}")
+
+
+@app.command()
+def monitor(
+    context: typer.Context,
+    source: Annotated[
+        Path, Argument(metavar="FOLDER", help="A folder of frames, or a growing file.")
+    ],
+    out: Annotated[Path, Option(metavar="FOLDER", help="For the events and logs.")] = Path("watch"),
+    recipe: RecipeFile = None,
+    udp: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to send triggers.")] = None,
+    replay: Annotated[bool, Option("--replay", help="Play a recording at its true rate.")] = False,
+    idle: Annotated[float, Option(help="Stop after so many seconds without a frame.")] = math.inf,
+    scale: Scale = None,
+    frame_rate: FrameRate = None,
+) -> None:
+    """Track and classify a multibeam sonar's frames as they arrive, and archive events."""
+    with _reporting():
+        from .workflow import monitor
+
+        settings = {"recipe": _recipe(context.params), "replay": 1 if replay else None}
+        _say(f"Watching {source}. After Ctrl-C, the same command goes on where it stopped.")
+        try:
+            _say(monitor(source, out, idle=idle, say=_say, **settings))
+        except KeyboardInterrupt:
+            _say(f"Stopped. {out / 'monitor.json'} has the counts.")
 
 
 @app.command(context_settings=_ANY_NAME)

@@ -41,11 +41,11 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, marks, title, encodi
     [
         ("x,y,z\n-9.29,40.38,1\n-9.27,40.38,2", "EPSG:4326"),
         ("x,y,z\n181072,333611,1\n181025,333558,2", None),
-        ("easting,northing,z\n3,4,1\n8,9,2", None),
+        ("easting,northing,z\n300,4,1\n800,9,2", None),
         ("x,y,z\n3,4,1\n18,29,2", "degrees or metres"),
         ("lon,lat,z\n411658,5084501,1", "should be in degrees"),
         ("lon,lat,z\n8°31',47,1", "plain numbers"),
-        ("lon;lat;z\n8,31;47,1;1,234", "decimal comma or"),
+        ("lon;lat;z\n8;47;1,234", "decimal comma or"),
         ("a,b\n1,2", "x= and y="),
         ("", "not a table"),
     ],

@@ -80,7 +80,7 @@ def test_the_report_shows_every_figure_offline(out):
     with browser.page() as (tab, outside):
         tab.goto((out / "report.html").as_uri())
         tab.wait_for_function(
-            "plots().length === 7 && plots().every((plot) => plot.has_finished())"
+            "plots().length === 11 && plots().every((plot) => plot.has_finished())"
         )
         assert tab.evaluate("Math.max(...pixels().slice(0, 1e5).filter(Number.isFinite))") > -20
         text = tab.inner_text("body")

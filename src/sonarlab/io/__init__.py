@@ -1,5 +1,6 @@
 """Reading and writing: sonar files, the Zarr store, Echoview files and tables."""
 
+from .cubes import open_cube
 from .datasets import to_echopype
 from .echoview import read_line, read_regions, write_line, write_regions
 from .environment import Environment
@@ -13,6 +14,7 @@ from .tables import read_table
 __all__ = [
     "Environment",
     "describe",
+    "open_cube",
     "open_survey",
     "read_line",
     "read_outline",

@@ -35,10 +35,17 @@ def write_table(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     >>> schools = sl.echogram.find_schools(sl.simulate.scene(pings=200).water)
     >>> write_table(schools, folder / "schools.csv")
     """
-    table = table.drop(columns=["outline", "vertices"], errors="ignore").rename(columns=_plain)
-    texts = table.select_dtypes(["object", "str", "category"])
     with atomic(path, overwrite=overwrite) as draft:
-        table.assign(**{name: texts[name].map(_plain) for name in texts}).to_csv(draft, index=False)
+        spreadsheet_safe(table).to_csv(draft, index=False)
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop a table's shapes, and keep its text from running as formulas."""
+    table = table.drop(columns=["outline", "vertices", "path"], errors="ignore").rename(
+        columns=_plain
+    )
+    texts = table.select_dtypes(["object", "str", "category"])
+    return table.assign(**{name: texts[name].map(_plain) for name in texts})
 
 
 def _rows(cells: xr.Dataset) -> pd.DataFrame:

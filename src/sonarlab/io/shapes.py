@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyogrio
 import shapely
-from scipy.spatial import KDTree
+from scipy.spatial import distance_matrix
 
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
@@ -16,6 +16,7 @@ from ..model.places import column_like, located, metric_crs, projected, with_crs
 from .tables import existing, read_table
 
 _GIS = (".kml", ".kmz", ".geojson", ".json", ".shp", ".zip", ".gpkg")
+_MOST_ENDS = 1000
 _POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
 
 
@@ -80,19 +81,27 @@ def _from_vertices(path: Path, crs: Any) -> gpd.GeoDataFrame:
 def _closing(lines: np.ndarray) -> list[shapely.LineString]:
     """Join the loose ends of lines, the nearest first."""
     loose = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
-    ends, joins = shapely.get_coordinates(shapely.boundary(loose[~shapely.is_closed(loose)])), []
-    while len(ends):
-        apart, other = (each[:, 1] for each in KDTree(ends).query(ends, 2))
-        mutual = np.flatnonzero(other[other] == np.arange(len(ends)))
-        mutual = mutual if mutual.size else np.array([apart.argmin(), other[apart.argmin()]])
-        joins += [shapely.LineString(ends[[i, other[i]]]) for i in mutual if i <= other[i]]
-        ends = np.delete(ends, mutual, axis=0)
+    loose, joins = loose[~shapely.is_closed(loose)], []
+    ends = shapely.get_coordinates(shapely.boundary(loose))
+    if len(ends) > _MOST_ENDS:
+        raise InputError(f"The shoreline has over {_MOST_ENDS:,} loose ends. Join its lines first.")
+    apart = distance_matrix(ends, ends) + np.diag(np.full(len(ends), np.inf))
+    # The ends of a line that is nearly straight, such as a short bank, are the last to be joined.
+    own = 2 * np.arange(loose.size)
+    apart[own, own + 1] += 1e9 * (apart[own, own + 1] > shapely.length(loose) / 2)
+    apart[np.tril_indices(len(ends))] = np.inf
+    for _ in loose:
+        pair = list(np.unravel_index(apart.argmin(), apart.shape))
+        joins.append(shapely.LineString(ends[pair]))
+        apart[pair], apart[:, pair] = np.inf, np.inf
     return joins
 
 
 def _nested(polygons: np.ndarray, islands: bool) -> np.ndarray:
     """Cut each polygon's inner ones out of it; as islands, every second depth of them goes."""
-    outer, inner = shapely.STRtree(polygons).query(polygons, "contains_properly")
+    outer, inner = shapely.STRtree(polygons).query(polygons, "covers")
+    is_smaller = shapely.area(polygons[inner]) < shapely.area(polygons[outer])
+    outer, inner = outer[is_smaller], inner[is_smaller]
     cut = [
         each.difference(shapely.union_all(polygons[inner[outer == i]]))
         for i, each in enumerate(polygons)
@@ -138,6 +147,8 @@ def read_outline(path: PathLike, *, crs: Any = None, islands: bool = True) -> gp
     ]
     key = column_like(table, "stratum|name")
     names = [None] * len(table) if key is None else table[key].tolist()
+    if (shapely.get_dimensions(parts) == 2).any():  # Then a line that is not a ring is a track.
+        lines = lines[shapely.is_closed(lines)]
     if lines.size:
         joins = _closing(lines)
         faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*lines, *joins])]))

@@ -112,6 +112,11 @@ def _in_folder(fs: fsspec.AbstractFileSystem, folder: str) -> list[str]:
     )
 
 
+def holds_echograms(folder: PathLike) -> bool:
+    """Say whether a local folder has files for `open_survey`."""
+    return bool(_in_folder(*locate(folder, None)))
+
+
 def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
     shown = public(path)
     if not fs.exists(path):

@@ -3,6 +3,7 @@
 import xarray as xr
 
 from ..model.chunks import extent
+from ..model.cube import Grid, check_cube, is_cube
 from ..model.echogram import check, notes, range_axis
 from ..model.time import pauses
 from ..model.track import distance, is_moving, sampled_fixes
@@ -42,13 +43,45 @@ def _track(survey: xr.Dataset) -> str:
     return f"{distance(survey)[-1] / 1e3:,.2f} km from {first} to {last}{gaps}"
 
 
+def _of_echogram(survey: xr.Dataset) -> dict[str, list[str]]:
+    time = survey.indexes["ping_time"]
+    times = f"{count(time.size, 'ping')} from {time[0]:%F %T} to {time[-1]:%F %T} UTC"
+    if breaks := pauses(time.values).size:
+        times += f", with {count(breaks, 'pause')}"
+    way = "up" if extent(survey["depth_per_range"])[1] < 0 else "down"
+    return {
+        "Channels": [_channel(survey, c) for c in range(survey.sizes["channel"])],
+        "Times": [times],
+        "Samples": [f"{survey.sizes['range']:,} in a ping, {range_axis(survey)[1]:.4g} m apart"],
+        "Transducer": [f"{_span(survey['transducer_depth'])} m deep, looking {way}"],
+        "Track": [_track(survey)],
+    }
+
+
+def _of_cube(cube: xr.Dataset) -> dict[str, list[str]]:
+    time, grid = cube.indexes["time"], Grid.of(cube)
+    rate = f", {1 / time.diff().median().total_seconds():.4g} a second" if time.size > 1 else ""
+    ends = [f"{axis.min():.2f} to {axis.max():.2f}" for axis in (grid.rows, grid.columns)]
+    layout = (
+        "{} samples over {} m, by {} beams over {}°"
+        if grid.is_polar
+        else "{} rows over {} m, by {} columns over {} m"
+    )
+    return {
+        "Times": [
+            f"{count(time.size, 'frame')} from {time[0]:%F %T} to {time[-1]:%F %T} UTC{rate}"
+        ],
+        "Frames": [layout.format(grid.shape[0], ends[0], grid.shape[1], ends[1])],
+    }
+
+
 def describe(survey: xr.Dataset) -> dict[str, list[str]]:
     """Describe a survey from its metadata, as ``sonarlab info`` does.
 
     Parameters
     ----------
     survey : xarray.Dataset
-        An echogram. No sample of Sv is read.
+        An echogram or a cube. No sample is read.
 
     Returns
     -------
@@ -60,22 +93,14 @@ def describe(survey: xr.Dataset) -> dict[str, list[str]]:
     >>> describe(sl.simulate.survey(pings=61))["Times"]
     ['61 pings from 2024-06-01 08:00:00 to 2024-06-01 08:01:00 UTC']
     """
-    survey = check(survey)
-    time, sources = survey.indexes["ping_time"], notes(survey, "sources")
-    times = f"{count(time.size, 'ping')} from {time[0]:%F %T} to {time[-1]:%F %T} UTC"
-    if breaks := pauses(time.values).size:
-        times += f", with {count(breaks, 'pause')}"
-    way = "up" if extent(survey["depth_per_range"])[1] < 0 else "down"
+    own = _of_cube(check_cube(survey)) if is_cube(survey) else _of_echogram(check(survey))
+    files = notes(survey, "sources")
     facts = {
-        "Files": sources
-        if len(sources) <= 5
-        else [f"{len(sources):,} files", sources[0], "...", sources[-1]],
+        "Files": files
+        if len(files) <= 5
+        else [f"{len(files):,} files", files[0], "...", files[-1]],
         "Instrument": notes(survey, "instrument"),
-        "Channels": [_channel(survey, c) for c in range(survey.sizes["channel"])],
-        "Times": [times],
-        "Samples": [f"{survey.sizes['range']:,} in a ping, {range_axis(survey)[1]:.4g} m apart"],
-        "Transducer": [f"{_span(survey['transducer_depth'])} m deep, looking {way}"],
-        "Track": [_track(survey)],
+        **own,
         "Processing": notes(survey, "history"),
         "Repairs": notes(survey) or ["none"],
     }

@@ -52,7 +52,7 @@ def _layout(lines: list[str]) -> tuple[str, int]:
     return best[1], max(own, key=lambda at: sum(map(bool, lines[at].split(best[1]))))
 
 
-def _as_numbers(column: pd.Series, path: Path) -> pd.Series:
+def _as_numbers(column: pd.Series, path: Path, has_decimal_comma: bool) -> pd.Series:
     """Read a column whose numbers have a decimal comma, or spaces or commas between thousands."""
     text = column.str.replace(r"[\s']", "", regex=True).str.replace("\u2212", "-")
     text = text.mask(text == "")
@@ -60,7 +60,9 @@ def _as_numbers(column: pd.Series, path: Path) -> pd.Series:
     if given.empty or not given.str.fullmatch(_NUMBER.pattern, case=False).all():
         return column.str.strip()
     commas = given[given.str.contains(",")]
-    is_grouped = commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all()
+    is_grouped = (
+        not has_decimal_comma and commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all()
+    )
     if is_grouped and commas.size and not given.str.contains(r"\.|,.*,").any():
         raise InputError(
             f"In {path}, {commas.iloc[0]!r} under {column.name!r} could have a decimal comma or "
@@ -112,4 +114,6 @@ def read_table(path: PathLike) -> pd.DataFrame:
         raise InputError(f"{path} is not a table: {error}. Save it as CSV with a header.") from None
     table = table.dropna(how="all").rename(columns=str.strip).reset_index(drop=True)
     table = table.drop(columns=[c for c in table if c[:8] == "Unnamed:" and table[c].isna().all()])
-    return table.assign(**{c: _as_numbers(table[c], path) for c in table.select_dtypes("str")})
+    texts = table.select_dtypes("str")
+    has_comma = any(texts[c][:1000].str.fullmatch(r"-?\d+,(\d\d?|\d{4,})").any() for c in texts)
+    return table.assign(**{c: _as_numbers(table[c], path, has_comma) for c in texts})

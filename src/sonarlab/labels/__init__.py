@@ -1,6 +1,7 @@
 """A person's regions, classes and lines, with their history."""
 
 from .joining import attach, edited_line
+from .paths import edited_tracks
 from .store import Labels
 
-__all__ = ["Labels", "attach", "edited_line"]
+__all__ = ["Labels", "attach", "edited_line", "edited_tracks"]

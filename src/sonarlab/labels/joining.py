@@ -9,8 +9,10 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.echogram import on_pings
+from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.tables import Table, map_tables
+from .paths import following
 from .store import Labels
 
 _COVERED = 0.5
@@ -35,10 +37,11 @@ def classed(regions: pd.DataFrame, origin: str = "person") -> pd.DataFrame:
 
 
 def _attached(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
-    outlines, columns = np.asarray(table["outline"], object), {}
+    shape, find = ("path", following) if "path" in regions else ("outline", covering)
+    shapes, columns = np.asarray(table[shape], object), {}
     for origin in ("person", "model"):
         own = classed(regions, origin).reset_index()
-        columns[origin] = own.reindex(covering(outlines, np.asarray(own["outline"], object)))
+        columns[origin] = own.reindex(find(shapes, np.asarray(own[shape], object)))
     people = columns["person"]
     fractions = [each if isinstance(each, dict) else None for each in people["fractions"]]
     is_mixed = np.array([max(each.values()) if each else 1 for each in fractions]) < _PURE
@@ -50,13 +53,24 @@ def _attached(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def marks_for(table: Table, labels: Labels | PathLike) -> pd.DataFrame:
+    """Give the regions; or for a table of tracks, the labelled paths with the same columns."""
+    if "outline" in table.columns:
+        return Labels.of(labels).regions()
+    if "path" not in table.columns:
+        raise InputError("Labels go to a table with an outline, or to tracks, which have a path.")
+    paths = Labels.of(labels).tracks().query("action == 'label'")
+    return paths.assign(region_type="analysis", fractions=None)
+
+
 def attach(table: Table, labels: Labels | PathLike) -> Table:
     """Give each school the class of the latest region that covers at least half of it.
 
     Parameters
     ----------
     table : pandas.DataFrame or dask.dataframe.DataFrame
-        Schools, or any table with an `outline`, found with any settings or spacing.
+        Schools, or any table with an `outline`, found with any settings or spacing. Tracks
+        take the class of the labelled `path` that half of theirs follows.
     labels : Labels or path
         Only analysis regions that have a class count.
 
@@ -74,7 +88,7 @@ def attach(table: Table, labels: Labels | PathLike) -> Table:
     >>> attach(schools, folder / "labels.db")["label"].tolist()
     [nan, 'sprat', nan, nan]
     """
-    return map_tables(partial(_attached, regions=Labels.of(labels).regions()), table)
+    return map_tables(partial(_attached, regions=marks_for(table, labels)), table)
 
 
 def _spliced(depth: np.ndarray, time: np.ndarray, edits: list[xr.DataArray]) -> np.ndarray:

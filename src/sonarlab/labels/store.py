@@ -19,7 +19,7 @@ from ..io.echoview import REGION_TYPES
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from ..model.outlines import as_outline
-from ..model.time import nanoseconds
+from ..model.time import milliseconds, nanoseconds
 from .journal import Journal, Objects
 
 type Label = str | Mapping[str, float] | None
@@ -205,6 +205,30 @@ class Labels:
         content["depth"] = [None if math.isnan(value) else value for value in depth.values.tolist()]
         content |= {"status": depth["status"].values.tolist()} if "status" in depth.coords else {}
         self._journal.edit(f"redraw {name}", lambda _: {uuid.uuid4().hex: content})
+
+    def edit_track(self, action: str, targets: pd.DataFrame, label: str | None = None) -> None:
+        """Mark a multibeam track by some of its targets, which have a `time`, `x` and `y`.
+
+        "label" and "reject" take all of them; "split", the first of the second part; and "join",
+        one of each track.
+        """
+        if action not in ("label", "reject", "split", "join") or targets.empty:
+            raise InputError("Give some targets, and label, reject, split or join as the action.")
+        points = np.c_[targets[["x", "y"]], milliseconds(targets["time"].to_numpy())]
+        content = {"action": action, "path": shapely.multipoints(points).wkb_hex}
+        content["label"] = _classed(label)["label"]
+        name = uuid.uuid5(
+            uuid.NAMESPACE_OID, action + content["path"]
+        ).hex  # A new label replaces the old.
+        self._journal.edit(f"{action} {content['label'] or 'track'}", lambda _: {name: content})
+
+    def tracks(self) -> pd.DataFrame:
+        """List the `action`, `path` and any `label` of each mark on a track, the oldest first."""
+        objects = {name: each for name, each in self._journal.current().items() if "path" in each}
+        index = pd.Index(objects, "str", name="region")
+        table = pd.DataFrame(objects.values(), index, ["action", "label", *_PROVENANCE])
+        paths = from_wkb([each["path"] for each in objects.values()])
+        return table.assign(path=paths).astype({"label": "str"})
 
     def undo(self) -> str | None:
         """Take back your last edit, from any session, and say what it was; None if none is left."""

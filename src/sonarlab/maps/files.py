@@ -44,6 +44,7 @@ def write(grid: xr.Dataset, path: PathLike, *, overwrite: bool = False) -> None:
     >>> write(depth, folder / "depth.tif")
     """
     name, kind = estimate_of(grid).name, Path(path).suffix.lower()
+    grid = grid.set_coords("spatial_ref") if "spatial_ref" in grid else grid  # As xarray reads it.
     if kind not in _KINDS:
         raise InputError(f"{path} must end with one of {_KINDS}.")
     if kind in _KINDS[3:] and grid.rio.crs is None:

@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.base import clone
 
 from ..model.errors import DataWarning, InputError, require_positive
+from ..model.places import column_like
 from .kriging import Kriging
 from .points import Samples
 from .search import Cloud, in_blocks
@@ -44,9 +45,20 @@ def axes(bounds: Any, cell: float) -> tuple[np.ndarray, np.ndarray]:
     return x, y[::-1]
 
 
+def units_of(name: str) -> str | None:
+    """Tell NASC, and a depth in metres or in feet, by a column's name."""
+    depth = r"(water |bottom |seabed |mean )?depths?"
+    kinds = {
+        "m2 nmi-2": "nasc( .*)?",
+        "m": f"{depth}( m| metres| meters)?",
+        "ft": f"{depth} (ft|feet)",
+    }
+    return next((unit for unit, pattern in kinds.items() if column_like([name], pattern)), None)
+
+
 def is_depth(name: str) -> bool:
     """Say whether a value meets zero at the shore, going by its name."""
-    return "depth" in name.lower()
+    return units_of(name) in ("m", "ft")
 
 
 def gridded(
@@ -60,6 +72,12 @@ def gridded(
     reach = cloud.spacing * (0.75 if water is None else 3) if reach is None else reach
     if not reach > 0:
         raise InputError(f"reach must be metres above zero, but is {reach}.")
+    core = np.hypot(*np.subtract(*np.quantile(xy, [0.99, 0.01], axis=0)))
+    if water is None and len(xy) > 100 and np.hypot(*np.ptp(xy, axis=0)) > 10 * core > 0:
+        text = (
+            "A few positions lie far from the rest, and may be false. Drop them, or give outline=."
+        )
+        warnings.warn(text, DataWarning, stacklevel=3)
     margin = min(reach, cloud.spacing)
     bounds = (
         (*(xy.min(axis=0) - margin), *(xy.max(axis=0) + margin)) if water is None else water.bounds
@@ -93,13 +111,7 @@ def gridded(
         0 if (signs >= 0).all() else None, 0 if (signs < 0).all() else np.inf
     )
     results[1, np.isnan(results[0])] = np.nan
-    units = (
-        {"units": "m"}
-        if is_depth(samples.name)
-        else {"units": "m2 nmi-2"}
-        if "NASC" in samples.name
-        else {}
-    )
+    units = {"units": unit} if (unit := units_of(samples.name)) else {}
     layers = zip((samples.name, ERROR), results.reshape(2, y.size, x.size), strict=True)
     made: Any = xr.Dataset(
         {name: (("y", "x"), layer, units) for name, layer in layers},
@@ -143,7 +155,7 @@ def grid(
         Cells more metres than this from every point are blank. By default three quarters of the
         spacing of the tracks, or within an outline, three times it.
     shore : bool, optional
-        Whether the value is zero on the outline. By default, if "depth" is in its name.
+        Whether the value is zero on the outline. By default, if it is named as a depth.
 
     Returns
     -------
@@ -236,8 +248,13 @@ def area_by_depth(grid: xr.Dataset, levels: Any = 10) -> pd.DataFrame:
     >>> area_by_depth(depth)["area"].is_monotonic_decreasing
     True
     """
-    depth = np.abs(estimate_of(grid).values.ravel())
-    depth, area = depth[np.isfinite(depth)], grid.attrs["cell"] ** 2
+    if not is_depth(str((layer := estimate_of(grid)).name)):
+        raise InputError(f"This is a map of {layer.name}. If that is depth, name its column so.")
+    depth = np.abs(layer.values.ravel()) * (0.3048 if units_of(str(layer.name)) == "ft" else 1)
+    depth, area = (
+        depth[np.isfinite(depth)],
+        abs(float(grid["x"].diff("x")[0] * grid["y"].diff("y")[0])),
+    )
     if (share := grid.attrs.get("share_mapped", 0)) < 0.99:
         cause = (
             f"{1 - share:.0%} of the water is far from any sounding"

@@ -117,7 +117,7 @@ class Kriging(RegressorMixin, BaseEstimator):
     def systems(self, xy: np.ndarray, inner: Any = 0.0) -> Systems:
         """Give the neighbourhoods of isotropic places, without points nearer than `inner`."""
         search = {None: (8, 8), "sectors": _SECTORS}.get(self.neighbours, (1, self.neighbours))  # type: ignore[arg-type]
-        return Systems(self.cloud_.xy, xy, self.cloud_.neighbours(xy, *map(int, search), inner))
+        return Systems(self.cloud_.xy, xy, self.cloud_.neighbours(xy, *map(int, search), inner))  # type: ignore[call-arg]
 
     def _solved(self, systems: Systems, model: Variogram) -> np.ndarray:
         weights, variance = systems.solve(model, self.drift is not None)

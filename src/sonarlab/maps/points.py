@@ -1,5 +1,6 @@
 """Whatever has values at positions, as points in metres."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import xarray as xr
 
 from ..io.shapes import read_outline, read_points
 from ..model.echogram import channel_index
-from ..model.errors import InputError
+from ..model.errors import DataWarning, InputError
 from ..model.places import WGS84, column_like, located, metric_crs, numbers, projected, with_crs
 from ..model.tables import computed
 
@@ -27,7 +28,7 @@ def _of_cells(cells: xr.Dataset, frequency: float | str | None) -> pd.DataFrame:
         total = nasc.sum("layer", min_count=1)
         columns |= total.to_dataset("label").data_vars if "label" in nasc.dims else {name: total}
     if "start_distance" in own.coords:
-        columns["distance"] = own["end_distance"] - own["start_distance"]
+        columns["interval_length"] = own["end_distance"] - own["start_distance"]
     return pd.DataFrame({name: values.values for name, values in columns.items()})
 
 
@@ -37,8 +38,8 @@ def as_points(source: Any, *, frequency: float | str | None = None) -> gpd.GeoDa
     Parameters
     ----------
     source : xarray.Dataset, table or path
-        Cells from `integrate` give a point for each interval, with its `time`, `distance` and the
-        `NASC` of all layers. A table needs columns of positions, as for `sl.io.read_points`.
+        Cells from `integrate` give a point for each interval, with its `time`, `interval_length`
+        and the `NASC` of all layers. A table needs columns of positions, as for `read_points`.
     frequency : float or str, optional
         The channel of cells. By default the nearest to 38 kHz.
 
@@ -50,7 +51,7 @@ def as_points(source: Any, *, frequency: float | str | None = None) -> gpd.GeoDa
     --------
     >>> cells = sl.echogram.integrate(sl.simulate.scene(pings=200).water)
     >>> list(as_points(cells))
-    ['time', 'latitude', 'longitude', 'NASC', 'distance', 'geometry']
+    ['time', 'latitude', 'longitude', 'NASC', 'interval_length', 'geometry']
     """
     if isinstance(source, gpd.GeoDataFrame):
         if not (shapely.get_type_id(source.geometry.values) <= 0).all():
@@ -150,6 +151,10 @@ class Samples:
         if name is None:
             raise InputError(f"There is no column {value!r} to map. There are {list(points)}.")
         values = numbers(points[name], "the points")
+        if (codes := np.isin(values, [-9999, -999, -99999, -9999.99, -999.9])).any():
+            text = f"{codes.sum():,} values such as {values[codes][0]:g} are taken as missing."
+            warnings.warn(text, DataWarning, stacklevel=3)
+            values = np.where(codes, np.nan, values)
         if not (known := np.isfinite(values)).any():
             raise InputError(f"No point has a value of {value!r}, so there is nothing to map.")
         points = points[known]

@@ -11,8 +11,8 @@ import shapely
 from scipy import signal, stats
 
 from ..model.decibels import to_linear
-from ..model.errors import DataWarning, InputError, require_positive
-from ..model.places import numbers, projected
+from ..model.errors import DataWarning, InputError
+from ..model.places import column_like, numbers, projected
 from .grids import axes, cell_size
 from .kriging import Kriging
 from .points import Samples, as_outline
@@ -57,7 +57,8 @@ class Fish:
             raise InputError("Give at least one length, and a count of zero or more for each.")
         if not ((lengths > 0) & (lengths < 500)).all() or not -130 < self.intercept < -30:
             raise InputError("lengths must be centimetres, and intercept dB such as -71.2.")
-        require_positive(**dict(zip("ak", self.weight or (), strict=False)))
+        if self.weight is not None and not (np.shape(self.weight) == (2,) and min(self.weight) > 0):
+            raise InputError("weight must be (a, k) of grams = a * length ** k, both above zero.")
 
     @property
     def per_nasc(self) -> float:
@@ -91,8 +92,8 @@ def jolly_hampton(lengths: Any, means: Any) -> tuple[float, float]:
 
 def _track_lengths(samples: Samples, transect: np.ndarray) -> np.ndarray:
     """Give the metres of track that each point stands for."""
-    if "distance" in samples.points and "time" in samples.points:  # As cells have.
-        return numbers(samples.points["distance"], "the points")
+    if "interval_length" in samples.points:  # As cells have.
+        return numbers(samples.points["interval_length"], "the points")
     steps = pd.DataFrame(samples.xy).groupby(transect).diff().pipe(lambda d: np.hypot(d[0], d[1]))
     sides = pd.concat([steps, steps.groupby(transect).shift(-1)], axis=1)
     usual = steps[steps > 0].median()
@@ -120,6 +121,8 @@ class _Kriged:
     """Kriges the mean over areas, from all the points."""
 
     def __init__(self, samples: Samples, model: Kriging | None) -> None:
+        if not (model is None or isinstance(model, Kriging)):
+            raise InputError("model must be a Kriging, as only that gives a total its error.")
         self.model = Kriging(**({} if model is None else model.get_params()))
         cloud = self.model.fit(samples.xy, samples.values).cloud_
         self.variogram = self.model.variogram_
@@ -127,8 +130,8 @@ class _Kriged:
             measured = variogram(cloud.xy, cloud.values, cutoff=3 * cloud.spacing, bins=20)
             self.variogram = fit_variogram(measured, "exponential")
 
-    def mean(self, area: Any) -> tuple[float, float]:
-        """Give the mean over a polygon, and its variance."""
+    def mean(self, area: Any) -> tuple[float, float, float]:
+        """Give the mean over a polygon, its variance, and the share of it that is near data."""
         cells = int(min(20_000 * shapely.envelope(area).area / area.area, 2e6))
         nodes = np.stack(
             np.meshgrid(*axes(area.bounds, cell_size(area.bounds, cells))), -1
@@ -142,7 +145,11 @@ class _Kriged:
             np.add.at(weights, systems.neighbours, own / len(nodes))
         used = weights != 0
         variance = _estimation_variance(self.variogram, cloud.xy[used], weights[used], nodes)
-        return max(float(weights @ cloud.values), 0.0), variance
+        return (
+            max(float(weights @ cloud.values), 0.0),
+            variance,
+            float(np.mean(cloud.distance(nodes) <= 2 * cloud.spacing)),
+        )
 
 
 def _stratum(rows: pd.DataFrame) -> dict[str, float]:
@@ -160,7 +167,7 @@ def _stratum(rows: pd.DataFrame) -> dict[str, float]:
 def _with_total(table: pd.DataFrame) -> pd.DataFrame:
     table = table.reindex(columns=list(dict.fromkeys([*table, "NASC", "variance"])))
     share, table["freedom"] = table["area"] / table["area"].sum(), table["transects"] - 1
-    total = table.filter(like="NASC").mul(share, axis=0).sum(skipna=False)
+    total = table.filter(regex="NASC|surveyed").mul(share, axis=0).sum(skipna=False)
     parts = table.filter(like="variance").mul(share**2, axis=0)
     total = pd.concat([total, parts.sum(skipna=False), table[["area", "transects"]].sum()])
     with np.errstate(invalid="ignore", divide="ignore"):  # Satterthwaite's degrees of freedom.
@@ -168,6 +175,25 @@ def _with_total(table: pd.DataFrame) -> pd.DataFrame:
             total["variance"] ** 2 / (parts["variance"] ** 2 / table["freedom"]).sum()
         )
     return pd.concat([table, total.to_frame("Total").T]).rename_axis("stratum")
+
+
+def _refuse_repeats(samples: Samples) -> None:
+    """Rows for several species or layers would be averaged, where they must be chosen or summed."""
+    place, table = (
+        pd.Series(samples.xy[:, 0] + 1j * samples.xy[:, 1]),
+        samples.points.reset_index(drop=True),
+    )
+    if place.duplicated().mean() > 0.3:
+        counts = (
+            table.drop(columns=[table.geometry.name])
+            .astype(str)
+            .groupby(place.factorize()[0])
+            .nunique()
+        )
+        raise InputError(
+            f"Many rows share a position, and differ in {list(counts.columns[counts.max() > 1])}. "
+            "Keep one survey and one species, and add up any layers, to give a row for each place."
+        )
 
 
 def abundance(
@@ -200,9 +226,9 @@ def abundance(
     Returns
     -------
     pandas.DataFrame
-        For each stratum and the "Total": `area` in nmi2, `transects`, mean `NASC` and its `cv`,
-        and `kriged_NASC` and `kriged_cv`. With `fish`: `number`, `biomass` in tonnes, the ends of
-        its 95% interval `biomass_low` and `biomass_high`, `kriged_number` and `kriged_biomass`.
+        For each stratum and the "Total": `area` in nmi2, the share of it `surveyed`, `transects`,
+        and mean `NASC` with its `cv`. With `fish`: `number`, and `biomass` in tonnes with the ends
+        of its 95% interval, `biomass_low` and `biomass_high`. The kriged ones begin `kriged_`.
         If the points have `NASC_dead_zone`, that and `dead_zone_biomass` are given apart.
 
     Examples
@@ -218,6 +244,10 @@ def abundance(
         raise InputError(f"There is no column {transect!r}. There are {list(samples.points)}.")
     if (samples.values < 0).any():
         raise InputError(f"{value} reaches {samples.values.min():g}. Empty such cells for no data.")
+    _refuse_repeats(samples)
+    areas = shapely.make_valid(projected(strata.geometry, samples.crs), method="structure")
+    if shapely.area(areas).sum() > 1.005 * samples.water.area:
+        raise InputError("The strata overlap, so some water would count twice. Redraw them.")
     legs, order = transects_of(samples.xy)
     samples = samples.rows(order)
     legs = legs[order] if transect is None else samples.points[transect].to_numpy()
@@ -232,24 +262,31 @@ def abundance(
     if _DEAD_ZONE in samples.points and value == "NASC":
         rows[_DEAD_ZONE] = samples.points[_DEAD_ZONE].to_numpy()
     kriged, found = _Kriged(samples, model), []
-    for area in shapely.make_valid(projected(strata.geometry, samples.crs), method="structure"):
+    for area in areas:
         own = _stratum(rows[shapely.intersects_xy(area, *samples.xy.T)])
-        means = dict(zip(("kriged_NASC", "kriged_variance"), kriged.mean(area), strict=True))
+        means = dict(
+            zip(("kriged_NASC", "kriged_variance", "surveyed"), kriged.mean(area), strict=True)
+        )
         found.append({"area": area.area / _NMI2, **own, **means})
     names = [
         each if pd.notna(each) else i + 1
-        for i, each in enumerate(strata.get("name", [None] * len(strata)))
+        for i, each in enumerate(
+            strata.get(column_like(strata, "stratum|name"), [None] * len(strata))
+        )
     ]
     table = _with_total(pd.DataFrame(found, names))
     if few := table.index[:-1][table["transects"][:-1] < 2].tolist():
         text = f"Strata {few} have under two transects, too few for a CV. Merge them with others."
         warnings.warn(text, DataWarning, stacklevel=2)
+    if bare := table.index[:-1][table["surveyed"][:-1] < 0.8].tolist():
+        text = f"Much of strata {bare} is far from any track, so their totals are a guess."
+        warnings.warn(f"{text} Trim them to what was surveyed.", DataWarning, stacklevel=2)
     return _reported(table, fish)
 
 
 def _reported(table: pd.DataFrame, fish: Fish | None) -> pd.DataFrame:
     cv = np.sqrt(table["variance"]) / table["NASC"]
-    out = table[["area", "transects", "NASC"]].astype({"transects": int}).assign(cv=cv)
+    out = table[["area", "surveyed", "transects", "NASC"]].astype({"transects": int}).assign(cv=cv)
     out["kriged_NASC"] = table["kriged_NASC"]
     out["kriged_cv"] = np.sqrt(table["kriged_variance"]) / table["kriged_NASC"]
     out = out.assign(**table.filter([_DEAD_ZONE]))
@@ -257,11 +294,9 @@ def _reported(table: pd.DataFrame, fish: Fish | None) -> pd.DataFrame:
         return out
     number, tonnes = table["area"] * fish.per_nasc, table["area"] * fish.per_nasc * fish.grams / 1e6
     # Fish are patchy, so the estimate is skewed, and its interval is taken on a log scale.
-    factor = np.exp(stats.t.ppf(0.975, table["freedom"]) * np.sqrt(np.log1p(cv**2)))
-    biomass = tonnes * table["NASC"]
-    out = out.assign(number=number * table["NASC"], biomass=biomass)
-    out = out.assign(biomass_low=biomass / factor, biomass_high=biomass * factor)
-    out = out.assign(
-        kriged_number=number * out["kriged_NASC"], kriged_biomass=tonnes * out["kriged_NASC"]
-    )
+    for way, spread in (("", cv), ("kriged_", out["kriged_cv"])):
+        factor = np.exp(stats.t.ppf(0.975, table["freedom"]) * np.sqrt(np.log1p(spread**2)))
+        biomass = tonnes * out[f"{way}NASC"]
+        out[f"{way}number"], out[f"{way}biomass"] = number * out[f"{way}NASC"], biomass
+        out[f"{way}biomass_low"], out[f"{way}biomass_high"] = biomass / factor, biomass * factor
     return out.assign(dead_zone_biomass=tonnes * out[_DEAD_ZONE]) if _DEAD_ZONE in out else out

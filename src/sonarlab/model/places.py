@@ -88,7 +88,7 @@ def located(
         )
     x, y, unit = pairs[0]
     xy = np.c_[numbers(table[x], name), numbers(table[y], name)]
-    crs = {"degrees": WGS84, METRES: METRES}.get(unit) if crs is None else crs
+    crs = WGS84 if crs is None and unit == "degrees" else crs
     known = np.isfinite(xy).all(axis=1) & (xy.any(axis=1) | (unit != "degrees"))
     if not known.any():
         raise InputError(f"There is no map, because {name} has no positions.")
@@ -144,4 +144,11 @@ def projected(shapes: gpd.GeoSeries, crs: pyproj.CRS | None) -> np.ndarray:
             "Of the points and the outline, one is on the globe and the other is in metres with "
             "no CRS. Give that one's crs= when you read it."
         )
+    if (
+        crs is not None
+        and shapes.crs.is_geographic
+        and not shapes.iloc[:1].geom_type.eq("Point").all()
+    ):
+        is_plain = np.ptp(shapes.bounds.to_numpy()[:, ::2], axis=1) < 180
+        shapes = shapes.mask(is_plain, shapes.segmentize(0.1))  # A parallel curves on the map.
     return np.asarray(shapes if crs is None else shapes.to_crs(crs), object)

@@ -1,5 +1,6 @@
 """Lazy tables that live in the same task graph as the echogram that they came from."""
 
+import copy
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from dask.highlevelgraph import HighLevelGraph, Layer
 from dask.task_spec import Task, TaskRef
 from geopandas.array import GeometryDtype, from_shapely
 
-from .graph import culled, unique_name
+from .graph import block_of, culled, from_blocks, unique_name
 
 type Table = pd.DataFrame | dd.DataFrame
 
@@ -164,6 +165,37 @@ def map_tables(function: Callable[[pd.DataFrame], Any], table: Table) -> Any:
     if isinstance(table, dd.DataFrame):
         return table.map_partitions(function, meta=function(table._meta))
     return function(table)
+
+
+def _scanned(step: Callable[..., Any], previous: Any, box: np.ndarray, is_last: bool) -> np.ndarray:
+    # A cluster may run a task again, so the state that it starts from must stay as it is.
+    return boxed(step(None if previous is None else copy.deepcopy(previous[0][0]), box[0], is_last))
+
+
+def _result(box: np.ndarray) -> np.ndarray:
+    return boxed(box[0][1])
+
+
+def scan_tables(step: Callable[[Any, pd.DataFrame, bool], Any], table: Table) -> Table:
+    """Go through a table's partitions in order, lazily if it is lazy.
+
+    ``step(state, partition, is_last)`` gives the next state and a table. The first state is None.
+    """
+    if not isinstance(table, dd.DataFrame):
+        return step(None, table, True)[1]
+    boxes, count = to_boxes(table), table.npartitions
+    name, tasks = unique_name("scan"), {}
+    for i in range(count):
+        previous = TaskRef((name, i - 1)) if i else None
+        tasks[name, i] = Task(
+            (name, i), _scanned, step, previous, block_of(boxes, (i,)), i == count - 1
+        )
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[boxes])  # type: ignore[arg-type,list-item]
+    states = da.Array(graph, name, boxes.chunks, meta=np.empty(0, object))
+    results = from_blocks(
+        "scanned", lambda i: (_result, block_of(states, i)), boxes.chunks, object, [states]
+    )
+    return from_boxes(results, step(None, table._meta, True)[1], (None,) * (count + 1))
 
 
 def spans_between(spans: np.ndarray, first: float, last: float) -> list[int]:

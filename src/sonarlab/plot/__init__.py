@@ -4,9 +4,11 @@ from .classes import importances
 from .maps import map_of
 from .pictures import echogram, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from .sweeps import threshold_curves
+from .tracks import frame
 
 __all__ = [
     "echogram",
+    "frame",
     "importances",
     "map_of",
     "nasc_along_track",

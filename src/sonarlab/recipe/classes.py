@@ -12,28 +12,35 @@ from ..model.tables import Table, computed, map_tables
 from .sections import Classes
 
 
-def _decided(schools: pd.DataFrame) -> pd.DataFrame:
-    """Give each school a person's class, or a mixture's main one, or else the model's."""
+def decided(schools: pd.DataFrame) -> pd.DataFrame:
+    """Give each object a person's class, or a mixture's main one, or else the model's."""
     none = pd.Series(None, schools.index, "str")
     main = [
         max(each, key=each.__getitem__) if isinstance(each, dict) else None
         for each in schools.get("fractions", none)
     ]
     given = schools.get("label", none).fillna(pd.Series(main, schools.index, "str"))
-    decided = given.fillna(schools.get("predicted", none))
+    chosen = given.fillna(schools.get("predicted", none))
     origin = pd.Series(np.where(given.notna(), "person", "model"), schools.index, "str")
-    return schools.assign(**{"class": decided, "origin": origin.where(decided.notna())})
+    return schools.assign(**{"class": chosen, "origin": origin.where(chosen.notna())})
 
 
 def training_rows(schools: Table, labels: Labels | None, settings: Classes) -> pd.DataFrame:
     """Compute the schools that a person has labelled, with their features."""
-    from ..learn import school_features, what_to_label
+    from ..learn import school_features
 
-    if labels is None:
+    table = school_features(schools)
+    return labelled_rows(table if labels is None else attach(table, labels), settings)
+
+
+def labelled_rows(table: Table, settings: Classes) -> pd.DataFrame:
+    """Compute the rows that have a label, and refuse them if they cannot train a model."""
+    from ..learn import what_to_label
+
+    if "label" not in table.columns:
         raise InputError("[classes] features need labels to train on. Give labels, or a model.")
-    table = attach(school_features(schools), labels)
     if missing := [name for name in settings.features if name not in table.columns]:
-        raise InputError(f"[classes] features names {missing}. Schools have {list(table.columns)}.")
+        raise InputError(f"[classes] features names {missing}. There are {list(table.columns)}.")
     table = computed(table[table["label"].notnull()])
     if advice := what_to_label(table["label"]):
         raise InputError(advice)
@@ -54,5 +61,5 @@ def classified(
     if model is not None:
         schools = classify(model, schools)
         names |= set(model.classes_.astype(str).tolist())
-    schools = map_tables(_decided, schools)
+    schools = map_tables(decided, schools)
     return schools, [schools, *drawn], sorted(names)

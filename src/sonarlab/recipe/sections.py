@@ -10,6 +10,7 @@ from ..io import Environment
 type Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
 type Decibels = Annotated[float, Field(ge=-200, le=0)]
 type Count = Annotated[int, Field(ge=1, le=5000)]
+type Rings = tuple[Annotated[tuple[tuple[float, float], ...], Field(min_length=3)], ...]
 type Size = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]]
 
 
@@ -180,7 +181,7 @@ class Maps(_Step):
     form: Literal["sectors", "continuous", "cells", "plain"] = "sectors"
     power: Annotated[float, Field(gt=0, le=16)] = 2.0
     artefacts: bool = False
-    excluded: tuple[Annotated[tuple[tuple[float, float], ...], Field(min_length=3)], ...] = ()
+    excluded: Rings = ()
 
     def interpolator(self) -> Any:
         """Give the regressor that these settings describe."""

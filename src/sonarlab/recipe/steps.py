@@ -17,13 +17,15 @@ from .. import echogram
 from ..echogram.integration import depth_extent
 from ..echogram.seabed import seabed_by_channel
 from ..io import open_survey
+from ..io.cubes import holds_cube
 from ..io.survey import Source
-from ..labels import Labels, edited_line
+from ..labels import Labels, attach, edited_line, edited_tracks
 from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
 from ..model.echogram import channel_key, check
 from ..model.files import PathLike, atomic
-from ..model.tables import Table
+from ..model.tables import Table, computed
 from . import classes as classing
+from .cubes import Monitor, Multibeam
 from .sections import (
     AttenuatedPings,
     BackgroundNoise,
@@ -48,6 +50,7 @@ FILES = {
     ("classes", "labels"): "labels-as-used.db",
     ("classes", "model"): "model.npz",
     ("maps", "outline"): "outline.gpkg",
+    ("multibeam", "currents"): "currents.csv",
 }
 """The settings that name a file, and what a run calls its copy of each."""
 
@@ -123,6 +126,8 @@ class Recipe(Section):
     separation: Separation = Separation()
     integration: Integration = Integration()
     maps: Maps = Maps()
+    multibeam: Multibeam = Multibeam()
+    monitor: Monitor = Monitor()
     view: View = View()
 
     @classmethod
@@ -167,9 +172,15 @@ class Recipe(Section):
             recipe = recipe.replace(**{section: {key: str(file)}})
         return recipe
 
-    def to_toml(self) -> str:
-        """Give every setting as TOML."""
-        text = tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+    def to_toml(self, *, cube: bool | None = None) -> str:
+        """Give the settings as TOML: all, or those for a `cube`, or those for an echogram."""
+        own = {"multibeam", "monitor"}
+        unused = set(type(self).model_fields) - own - {"version", "classes"} if cube else own
+        text = tomli_w.dumps(
+            self.model_dump(
+                mode="json", exclude_none=True, exclude=None if cube is None else unused
+            )
+        )
         return re.sub(r"= \[\n +(\S+),\n +(\S+),\n\]", r"= [\1, \2]", text)  # Pairs on one line.
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -185,8 +196,25 @@ class Recipe(Section):
         return self.of(values)
 
     def open(self, source: Source) -> xr.Dataset:
-        """Open recordings with the `reading` settings."""
+        """Open recordings as an echogram, or as a cube if they are a multibeam sonar's."""
+        if holds_cube(source):
+            return self.multibeam.open(
+                source[0] if isinstance(source, list) and len(source) == 1 else source
+            )
         return open_survey(source, **dict(self.reading))
+
+    def tracked(self, cube: xr.Dataset) -> pd.DataFrame:
+        """Compute a cube's targets and their tracks, with a person's edits."""
+        from ..multibeam import find_targets, track
+
+        targets = find_targets(cube, **vars(self.multibeam.detection()))
+        tracked = computed(track(targets, **vars(self.multibeam.tracking())))
+        return tracked if (labels := self.labels()) is None else edited_tracks(tracked, labels)
+
+    def described(self, tracked: pd.DataFrame) -> pd.DataFrame:
+        """Give the features of tracks, and any labels."""
+        tracks = self.multibeam.describer()(tracked)
+        return tracks if (labels := self.labels()) is None else attach(tracks, labels)
 
     def fitted(self, survey: xr.Dataset) -> tuple[Self, list[str]]:
         """Fill in what was left out to suit a survey, and say what was chosen."""

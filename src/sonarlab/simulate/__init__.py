@@ -6,6 +6,7 @@ from .mixtures import mixture
 from .moorings import mooring
 from .sample_files import samples, transects
 from .scenes import SPECIES, scene, survey
+from .sites import site
 from .water import Scene
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "mooring",
     "samples",
     "scene",
+    "site",
     "stock",
     "survey",
     "transects",

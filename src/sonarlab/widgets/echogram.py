@@ -113,6 +113,11 @@ class Echogram:
             f"{then}viewer"
         )
 
+    @property
+    def view(self) -> dict[str, Any]:
+        """The stretch of `time` and `depth` on screen, as `zoom` takes them."""
+        return {"time": self._times, "depth": self._depths}
+
     def zoom(
         self, *, time: tuple[Any, Any] | None = None, depth: tuple[float, float] | None = None
     ) -> None:

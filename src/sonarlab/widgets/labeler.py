@@ -26,11 +26,11 @@ from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
 from ..plot.pictures import time_extent
-from ..recipe import FILES, Recipe
+from ..recipe import Recipe
 from .catalogue import Catalogue
 from .drawing import Drawing
 from .echogram import Echogram
-from .parts import button, guarded, row, sized
+from .parts import button, class_buttons, guarded, own_labels, row, sized
 
 _SHOWN = {
     "mean_depth": "m deep",
@@ -102,14 +102,8 @@ class Labeler(Echogram):
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        recipe = Recipe.of(recipe)
-        labels = labels or recipe.classes.labels or "labels.db"
-        self.labels = labels if isinstance(labels, Labels) else Labels(labels)
-        if self.labels.path.name == FILES["classes", "labels"]:
-            raise InputError(
-                f"{self.labels.path} is a run's record. Give your own labels, or a renamed copy."
-            )
-        recipe = recipe.replace(classes={"labels": str(self.labels.path)}, view={"schools": True})
+        self.labels, recipe = own_labels(labels, Recipe.of(recipe))
+        recipe = recipe.replace(view={"schools": True})
         self.classes = [str(name) for name in classes]
         self.selected: Any = None
         self._region: str | None = None
@@ -278,14 +272,9 @@ class Labeler(Echogram):
         names = self._names()
         self.classes += [name for name in names.unique() if name not in (*self.classes, *BAD_DATA)]
         counts = names[self._regions["origin"][names.index] == "person"].value_counts()
-        self._buttons.children = [
-            button(
-                f"{number}. {name} ({counts.get(name, 0)})",
-                self._guarded(partial(self.label, name)),
-                pictures.colour_of(name, self.classes),
-            )
-            for number, name in enumerate(self.classes, 1)
-        ]
+        self._buttons.children = class_buttons(
+            self.classes, counts, lambda name: self._guarded(partial(self.label, name))
+        )
         if reload:
             self._catalogue.update(self._recipe)
             self._frames.forget()

@@ -11,8 +11,11 @@ import holoviews as hv
 import ipywidgets as w
 from IPython.display import display
 
+from ..labels import Labels
 from ..model.errors import InputError
-from ..recipe import Recipe
+from ..model.files import PathLike
+from ..plot.classes import colour_of
+from ..recipe import FILES, Recipe
 
 
 def row(controls: Iterable[Any]) -> w.HBox:
@@ -80,6 +83,25 @@ def grid(rows: Iterable[Iterable[Any]]) -> str:
     """Give rows of HTML as a compact table."""
     cell = "<td style='padding:0 12px;text-align:right;line-height:1.5'>{}</td>".format
     return f"<table>{''.join(f'<tr>{"".join(map(cell, each))}</tr>' for each in rows)}</table>"
+
+
+def class_buttons(classes: list[str], counts: Any, action: Callable[[str], Any]) -> list[w.Button]:
+    """Make a button for each class, in its colour and with its count; `action` gives its call."""
+    return [
+        button(f"{number}. {name} ({counts.get(name, 0)})", action(name), colour_of(name, classes))
+        for number, name in enumerate(classes, 1)
+    ]
+
+
+def own_labels(labels: Labels | PathLike | None, recipe: Recipe) -> tuple[Labels, Recipe]:
+    """Open the labels to edit, and give the recipe naming them."""
+    labels = labels or recipe.classes.labels or "labels.db"
+    labels = labels if isinstance(labels, Labels) else Labels(labels)
+    if labels.path.name == FILES["classes", "labels"]:
+        raise InputError(
+            f"{labels.path} is a run's record. Give your own labels, or a renamed copy."
+        )
+    return labels, recipe.replace(classes={"labels": str(labels.path)})
 
 
 def recipe_code(recipe: Recipe) -> str:

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .. import learn
+from .. import learn, multibeam
 from ..labels import Labels, attach
-from ..labels.joining import classed
+from ..labels.joining import classed, marks_for
 from ..learn.classifier import KINDS
 from ..learn.inputs import is_labelled, tidy_labels
 from ..learn.labelling import GROUPS
@@ -29,6 +29,7 @@ from ..recipe import Recipe
 from .echogram import Echogram
 from .labeler import Labeler
 from .parts import button, grid, row, show, sized, working
+from .tracks import Tracks
 
 _NOT_FEATURES = re.compile(rf"unnamed: \d+|(.*[_ ])?id|index|certainty|{'|'.join(GROUPS)}", re.I)
 _HEADLINE = ("accuracy", "TSS", "AUC", "R_bio", "R_bin", "P_bin")
@@ -54,9 +55,9 @@ class Trainer:
 
     Parameters
     ----------
-    table : Labeler, pandas.DataFrame or dask.dataframe.DataFrame
+    table : Labeler, Tracks, pandas.DataFrame or dask.dataframe.DataFrame
         Any table of objects with numeric features. A `Labeler` brings its schools, labels,
-        survey and recipe.
+        survey and recipe, and `Tracks` its tracks.
     label : str, default "label"
         The column of classes; it is missing where there is none.
     features : sequence of str, optional
@@ -100,18 +101,25 @@ class Trainer:
         survey: xr.Dataset | None = None,
         recipe: Any = None,
     ) -> None:
-        self._labeler = table if isinstance(table, Labeler) else None
+        self._labeler = table if isinstance(table, Labeler | Tracks) else None
         if self._labeler:
-            survey, recipe, labels = table.survey, recipe or table.recipe, table.labels
+            survey, recipe, labels = (
+                getattr(table, "survey", None),
+                recipe or table.recipe,
+                table.labels,
+            )
             table = table.table()
         self._recipe, self._label, self._groups = Recipe.of(recipe), label, groups
         self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._labels = None if labels is None else Labels.of(labels)
-        self.table = computed(table)
+        self.table, self._environment, self._is_quiet = computed(table), list[str](), False
         if "start_time" in self.table and self.table.filter(regex="^kurtosis_").columns.size:
             self.table = learn.school_features(self.table)
             sets = learn.feature_sets(self.table)
             offered, usual = sets["all descriptors"], sets["portable"]
+        elif "direction_changes" in self.table:
+            sets = multibeam.feature_sets(self.table)
+            offered, usual, self._environment = sets["all"], sets["portable"], sets["environment"]
         else:
             offered = usual = self._numeric()
         ticked = list(features or self._recipe.classes.features or usual)
@@ -135,14 +143,14 @@ class Trainer:
             "y": sized(w.Dropdown(options=offered, value=ticked[-1], description="against")),
         }
         for control in [*self.features.values(), self.controls["kind"]]:
-            control.observe(lambda _: self.train(), "value")
+            control.observe(lambda _: None if self._is_quiet else self.train(), "value")
         for name in "xy":
             self.controls[name].observe(lambda _: self._redraw.event(), "value")
         self.viewer = None
         if survey is not None and "outline" in self.table:
             self.viewer = _Recoloured(survey, recipe=self._recipe.replace(view={"schools": False}))
-            if self._labeler:
-                self.viewer.zoom(time=self._labeler._times, depth=self._labeler._depths)
+            if isinstance(self._labeler, Labeler):
+                self.viewer.zoom(**self._labeler.view)
         self.train()
 
     def _numeric(self) -> list[str]:
@@ -159,6 +167,14 @@ class Trainer:
     def _ticked(self) -> list[str]:
         return [name for name, box in self.features.items() if box.value]
 
+    def use_environment(self, wanted: bool) -> None:
+        """Tick or clear the environmental features of tracks together."""
+        self._is_quiet = True
+        for name in self._environment:
+            self.features[name].value = wanted
+        self._is_quiet = False
+        self.train()
+
     def train(self) -> None:
         """Read the labels again, score the model, and classify every row."""
         self.model: learn.Classifier | None = None
@@ -167,9 +183,8 @@ class Trainer:
         with working(self._status):
             if self._labeler:
                 self.table = self._labeler.table()
-                self._recipe = self._recipe.replace(
-                    schools=self._labeler.recipe.schools.model_dump()
-                )
+                tuned = self._labeler.recipe.model_dump(include={"schools", "multibeam"})
+                self._recipe = self._recipe.replace(**tuned)
             elif self._labels:
                 self.table = attach(self.table, self._labels)
             self._train()
@@ -228,7 +243,9 @@ class Trainer:
             )
         method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
         if self._labels:
-            unused = len(classed(self._labels.regions())) - self.table["region"].nunique()
+            unused = (
+                len(classed(marks_for(self.table, self._labels))) - self.table["region"].nunique()
+            )
             method += f" · <b>labelled regions that match no object: {unused}</b>" * (unused > 0)
         return f"{headline} · {method}{grid(rows)}"
 
@@ -301,5 +318,9 @@ class Trainer:
         ]
 
     def _ipython_display_(self) -> None:
-        top = row([*self.controls.values(), button("Train on the latest labels", self.train)])
-        show(w.VBox([top, row(self.features.values()), self._status]), *self._plots())
+        top = [*self.controls.values(), button("Train on the latest labels", self.train)]
+        if self._environment:
+            is_used = any(self.features[name].value for name in self._environment)
+            top.append(sized(w.Checkbox(is_used, description="Environment", indent=False)))
+            top[-1].observe(lambda change: self.use_environment(change["new"]), "value")
+        show(w.VBox([row(top), row(self.features.values()), self._status]), *self._plots())

@@ -1,2 +1,4 @@
+from .cubes import CubeReport as CubeReport
+from .monitoring import monitor as monitor
 from .report import Report as Report
 from .running import run as run

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import holoviews as hv
 import pandas as pd
 from bokeh.embed import components
 from bokeh.resources import Resources
+
+from ..recipe import FILES, Recipe
+
+_MOST_LINES = 200
 
 
 def paragraphs(lines: Iterable[str]) -> str:
@@ -34,9 +39,51 @@ def opening(facts: Mapping[str, Sequence[str]]) -> str:
     rows = [
         f"<tr><th>{escape(name)}</th><td>{'<br>'.join(map(escape, lines))}</td></tr>"
         for name, lines in facts.items()
-        if lines
+        if lines and name != "Repairs"
     ]
     simulated = "simulated" in str([facts.get("Channels"), facts.get("Instrument")]).lower()
     banner = "<p><b>These data are simulated.</b></p>" * simulated
     scripts = Resources(mode="inline", components=["bokeh"]).render_js()
     return f"{scripts}{banner}<table class='facts'>{''.join(rows)}</table>"
+
+
+def scores_of(folder: Path, recipe: Recipe) -> str:
+    """Say what a run's model is, and how it scored."""
+    if not (recipe.classes.model or recipe.classes.features):
+        return ""
+    from ..learn import Classifier
+
+    model = Classifier.load(folder / FILES["classes", "model"])
+    about = f"The model is a {model.kind} on {', '.join(model.feature_names_in_)}."
+    if model.scores_ is None:
+        return paragraphs([about, "It was saved without scores."])
+    summary, confusion = (pd.DataFrame(**model.scores_[name]) for name in ("summary", "confusion"))
+    tables = tabulated(summary.reset_index(names="Score"), "{:.2f}") + tabulated(
+        confusion.reset_index(names="True, then predicted")
+    )
+    return paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
+
+
+def repairs(about: Mapping[str, Any]) -> str:
+    """List what was repaired or assumed in reading the files."""
+    lines = about["facts"]["Repairs"]
+    if len(lines) > _MOST_LINES:
+        lines = [
+            *lines[:_MOST_LINES],
+            f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists",
+        ]
+    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+def settings(folder: Path, about: Mapping[str, Any]) -> str:
+    """Give a run's recipe, and the versions that ran it."""
+    recipe = escape((folder / "recipe.toml").read_text("utf-8"))
+    return f"<pre>{recipe}</pre>" + paragraphs([about["versions"]])
+
+
+def common_cells(title: str, report: str, *own: tuple[str, str]) -> list[tuple[str, str]]:
+    """Give a report's notebook as (markdown, code). No text of the user's goes into it."""
+    start = f'import sonarlab as sl\n\nreport = sl.workflow.{report}(".")\nreport.summary()'
+    again = "`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run."
+    end = [("## Repairs", "report.repairs()"), (f"## Settings\n\n{again}", "report.settings()")]
+    return [(f"# {title} report", start), *own, *end]

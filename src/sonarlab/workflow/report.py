@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +19,15 @@ from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
-from ..recipe import FILES, Recipe
+from ..recipe import Recipe
 from .mapping import map_section
-from .page import figure, opening, paragraphs, tabulated
+from .page import common_cells, figure, opening, paragraphs, repairs, scores_of, settings, tabulated
 
 FIGURES = "report.nc"
 
-CELLS = [
-    (
-        "# Echosounder report",
-        'import sonarlab as sl\n\nreport = sl.workflow.Report(".")\nreport.summary()',
-    ),
+CELLS = common_cells(
+    "Echosounder",
+    "Report",
     (
         "## Echograms\n\nPings are side by side, with a dotted line at each pause. The seabed is "
         "orange and schools are pink. White is weak or empty water. Grey is no data, or lies "
@@ -46,13 +43,7 @@ CELLS = [
     ("", "report.maps()"),
     ("## Schools", "report.schools()"),
     ("", "report.classes()"),
-    ("## Repairs", "report.repairs()"),
-    (
-        "## Settings\n\n`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run.",
-        "report.settings()",
-    ),
-]
-"""The notebook, as (markdown, code). No text of the user's goes into it."""
+)
 
 _MOST_OUTLINES, _MOST_LINES, _LISTED = 2000, 200, 15
 
@@ -94,7 +85,7 @@ class Report:
             if found.any()
             else ""
         )
-        facts = {name: lines for name, lines in self._about["facts"].items() if name != "Repairs"}
+        facts = dict(self._about["facts"])
         facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
         facts["Notes"] = self._about["choices"]
         return HTML(opening(facts))
@@ -239,7 +230,7 @@ class Report:
             self._recoloured(names[:-1]),
             figure(nasc_by_class(own["NASC_by_class"], f"{self._labels[self._main]} kHz")),
         ]
-        return HTML("".join(parts) + self._scores())
+        return HTML("".join(parts) + scores_of(self.folder, self.recipe))
 
     def _recoloured(self, names: list[str]) -> str:
         time, regions = milliseconds(self._seabed["ping_time"].values), self._largest()
@@ -252,23 +243,6 @@ class Report:
             overlays.append(elements.styled(own.relabel(name), color=colour, line_width=2))
         return self._echogram(self._figures["after"][self._main], "Schools by class", overlays)
 
-    def _scores(self) -> str:
-        if not (self.recipe.classes.model or self.recipe.classes.features):
-            return ""
-        from ..learn import Classifier
-
-        model = Classifier.load(self.folder / FILES["classes", "model"])
-        about = f"The model is a {model.kind} on {', '.join(model.feature_names_in_)}."
-        if model.scores_ is None:
-            return paragraphs([about, "It was saved without scores."])
-        summary, confusion = (
-            pd.DataFrame(**model.scores_[name]) for name in ("summary", "confusion")
-        )
-        tables = tabulated(summary.reset_index(names="Score"), "{:.2f}") + tabulated(
-            confusion.reset_index(names="True, then predicted")
-        )
-        return paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
-
     def _largest(self) -> pd.DataFrame:
         if len(self._regions) <= _MOST_OUTLINES:
             return self._regions
@@ -276,15 +250,8 @@ class Report:
 
     def repairs(self) -> HTML:
         """List what was repaired or assumed in reading the files."""
-        lines = self._about["facts"]["Repairs"]
-        if len(lines) > _MOST_LINES:
-            lines = [
-                *lines[:_MOST_LINES],
-                f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists",
-            ]
-        return HTML(f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>")
+        return HTML(repairs(self._about))
 
     def settings(self) -> HTML:
         """Give the recipe, and the versions that ran it."""
-        recipe = escape((self.folder / "recipe.toml").read_text("utf-8"))
-        return HTML(f"<pre>{recipe}</pre>" + paragraphs([self._about["versions"]]))
+        return HTML(settings(self.folder, self._about))

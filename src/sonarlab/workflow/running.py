@@ -16,6 +16,7 @@ from tqdm.dask import TqdmCallback
 from .. import io
 from ..io.survey import Source
 from ..labels.store import with_notes
+from ..model.cube import is_cube
 from ..model.echogram import notes
 from ..model.errors import InputError
 from ..model.files import PathLike
@@ -25,8 +26,9 @@ from ..recipe.classes import training_rows
 from .folder import Folder, with_copies
 from .mapping import write_maps
 from .publishing import publish
-from .report import CELLS, FIGURES
+from .report import FIGURES
 from .results import Results, compute
+from .training import trained
 
 _SUSPECT = -38.0  # dB, as the mean of a whole cell
 _CLASS_COLUMNS = {
@@ -78,33 +80,19 @@ def _mappable(survey: xr.Dataset, results: Results, recipe: Recipe) -> dict[str,
     return points
 
 
-def _trained(survey: xr.Dataset, recipe: Recipe, path: Path) -> Recipe:
-    """Train and score the recipe's model on its labels, which takes a pass of its own."""
-    from .. import learn
-
-    if (schools := recipe.replace(classes={"features": ()}).apply(survey).schools) is None:
-        raise InputError("[classes] features need schools to classify. Enable [schools].")
-    table = training_rows(schools, recipe.labels(), recipe.classes)
-    features, model = table[list(recipe.classes.features)], learn.Classifier(recipe.classes.kind)
-    groups = learn.default_groups(table)
-    scores = learn.validate(model, features, table["label"], groups=groups, folds=5)
-    model.fit(features, table["label"]).save(path, scores=scores)
-    return recipe.replace(classes={"model": str(path)})
-
-
 def _job(facts: Any, recipe: Recipe, survey: xr.Dataset) -> str:
     """Identify a run by its inputs and settings, and the content of the files that they name."""
     # A Dataset may have been changed in any way, so no two runs on one are known to be the same.
-    mark = uuid.uuid4() if "The Dataset" in notes(survey, "sources") else None
-    labels, model = recipe.labels(), recipe.files().get(("classes", "model"))
-    contents = [labels and labels.history().to_csv(), model and model.read_bytes()]
-    contents += [io.read_outline(path).to_wkt().to_csv() for path in [recipe.maps.outline] if path]
+    mark = uuid.uuid4() if "The Dataset" in (notes(survey, "sources") or ["The Dataset"]) else None
+    labels, files = recipe.labels(), recipe.files()
+    contents = [file.read_bytes() for key, file in files.items() if key[1] != "labels"]
+    contents += [labels.history().to_csv().encode()] if labels else []
     return repr(
         [facts, mark, contents, recipe.with_files(dict.fromkeys(recipe.files(), "")).to_toml()]
     )
 
 
-def _write(results: Results, recipe: Recipe, folder: Path, is_trained: bool) -> None:
+def _write(results: Results, folder: Path) -> None:
     schools = results.schools.assign(region_id=np.arange(len(results.schools)) + 1)
     io.write_cells(results.cells.drop_dims("label", errors="ignore"), folder / "cells.csv")
     results.cells.to_netcdf(folder / "cells.nc", engine="netcdf4")
@@ -116,10 +104,32 @@ def _write(results: Results, recipe: Recipe, folder: Path, is_trained: bool) -> 
     results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
     if "NASC_by_class" in results.cells:
         io.write_table(_class_table(results.cells), folder / "classes.csv")
-    recipe = with_copies(recipe, folder)
-    if is_trained:  # So that with more labels, this recipe trains again.
-        recipe = recipe.replace(classes={"model": None})
-    recipe.write(folder / "recipe.toml")
+
+
+def _analyse(
+    survey: xr.Dataset,
+    recipe: Recipe,
+    folder: Path,
+    private: Path,
+    about: dict[str, Any],
+    progress: bool,
+) -> Recipe:
+    """Write an echogram's results, and give the recipe with any cut or model that was found."""
+    with TqdmCallback(desc="Preparing", delay=2, disable=not progress):
+        recipe, cut = recipe.with_cut(survey)
+        if recipe.classes.features and recipe.classes.model is None:
+            if (schools := recipe.replace(classes={"features": ()}).apply(survey).schools) is None:
+                raise InputError("[classes] features need schools to classify. Enable [schools].")
+            recipe = trained(
+                training_rows(schools, recipe.labels(), recipe.classes), recipe, private
+            )
+    results = compute(survey, recipe, progress)
+    about["choices"] += cut + _doubts(results)
+    if recipe.maps.enabled:
+        about["choices"] += write_maps(_mappable(survey, results, recipe), recipe, folder)
+    results.figures.attrs["about"] = json.dumps(about)
+    _write(results, folder)
+    return recipe
 
 
 def run(
@@ -139,7 +149,7 @@ def run(
     Parameters
     ----------
     source : path, URL, xarray.Dataset, or a list of them
-        As for `open_survey`.
+        As for `open_survey`; or for `open_cube`, to find targets and tracks instead.
     out : path
         A folder that is new, empty, or holds only the output of the same run.
     recipe : Recipe, mapping or path, optional
@@ -157,7 +167,8 @@ def run(
     -------
     pathlib.Path
         The folder. It holds ``cells.csv``, ``cells.nc``, ``schools.csv``, ``schools.evr``,
-        ``seabed.evl``, the ``recipe.toml`` that repeats the run, and the report.
+        ``seabed.evl``, the ``recipe.toml`` that repeats the run, and the report. For a cube,
+        ``targets.csv`` and ``tracks.csv`` take the place of the first five.
 
     Examples
     --------
@@ -167,9 +178,14 @@ def run(
     """
     recipe, folder = Recipe.of(recipe), Folder(Path(out).expanduser(), overwrite)
     survey = recipe.open(source)
-    recipe, choices = recipe.fitted(survey)
-    facts = io.describe(survey)
-    folder.claim(_job(facts, recipe, survey))
+    recipe, choices = (recipe, []) if is_cube(survey) else recipe.fitted(survey)
+    versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
+    about: dict[str, Any] = {
+        "facts": io.describe(survey),
+        "choices": [*choices],
+        "versions": versions,
+    }
+    folder.claim(_job(about["facts"], recipe, survey))
     for choice in choices:
         say(choice)
     with folder.adding() as scratch, tempfile.TemporaryDirectory() as private:
@@ -177,20 +193,21 @@ def run(
         if labels := recipe.labels():
             labels.copy_to(copy := Path(private) / "labels.db")
             recipe = recipe.replace(classes={"labels": str(copy)})
-        with TqdmCallback(desc="Seeking a cut", delay=2, disable=not progress):
-            recipe, cut = recipe.with_cut(survey)
-        if is_trained := bool(recipe.classes.features) and recipe.classes.model is None:
-            recipe = _trained(survey, recipe, Path(private) / "model.npz")
-        results = compute(survey, recipe, progress)
-        doubts = cut + _doubts(results)
-        if recipe.maps.enabled:
-            doubts += write_maps(_mappable(survey, results, recipe), recipe, scratch)
-        for doubt in doubts:
-            say(doubt)
-        versions = ", ".join(f"{name} {version(name)}" for name in _VERSIONS)
-        about = {"facts": facts, "choices": choices + doubts, "versions": versions}
-        results.figures.attrs["about"] = json.dumps(about)
-        _write(results, recipe, scratch, is_trained)
+        if is_cube(survey):
+            from .cubes import CELLS, analyse
+
+            with TqdmCallback(desc="Tracking", delay=2, disable=not progress):
+                used = analyse(survey, recipe, scratch, Path(private), about)
+        else:
+            from .report import CELLS
+
+            used = _analyse(survey, recipe, scratch, Path(private), about, progress)
+        used = with_copies(used, scratch)
+        # A model that was trained here is not named, so that with more labels it trains again.
+        used = used.replace(classes={"model": recipe.classes.model and used.classes.model})
+        (scratch / "recipe.toml").write_text(used.to_toml(cube=is_cube(survey)), "utf-8")
+    for doubt in about["choices"][len(choices) :]:
+        say(doubt)
     if report:
         with folder.adding() as scratch:
             publish(CELLS, folder.path, scratch / "report")

@@ -30,6 +30,7 @@ FACTOR = 8
 BY_CHANNEL = (*GEOMETRY, *ACOUSTICS)
 POSITIONS = ("latitude", "longitude")
 IN_OVERVIEW = ("transducer_depth", "depth_per_range")
+CLOCK: dict[str, Any] = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 PER_PING_CHUNK = 2**16
 _COARSEST = 1024  # Pings in the last level.
 
@@ -110,7 +111,6 @@ def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[
     """Give the metadata of every group and array under the root; `chunk` is (pings, samples)."""
     root = zarr.create_group({})
     coordinates = {"coordinates": "frequency"}
-    clock = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 
     def add(path: str, dims: Any, shape: Any, chunks: Any, dtype: Any, attrs: Any) -> None:
         fill = {"fill_value": np.nan} if dtype in ("f4", "f8") else {}
@@ -128,7 +128,7 @@ def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[
         rows = chunk[0] // FACTOR if level else chunk[0]
         at = level_path(level, "")
         add(f"{at}Sv", DIMS, (channels, size, axis.size), (1, rows, chunk[1]), "f4", coordinates)
-        add(f"{at}ping_time", DIMS[1:2], (size,), (4 * PER_PING_CHUNK,), "i8", clock)
+        add(f"{at}ping_time", DIMS[1:2], (size,), (4 * PER_PING_CHUNK,), "i8", CLOCK)
         add(f"{at}range", DIMS[2:], (axis.size,), (2**18,), "f8", {})
         add(f"{at}channel", DIMS[:1], (channels,), (channels,), str, {})
         add(f"{at}frequency", DIMS[:1], (channels,), (channels,), "f8", {})
@@ -136,6 +136,11 @@ def plan(channels: int, pings: int, axis: Axis, chunk: tuple[int, int]) -> dict[
             add(at + name, DIMS[:2], (channels, size), (1, PER_PING_CHUNK), "f8", coordinates)
     for name in POSITIONS:
         add(name, DIMS[1:2], (pings,), (PER_PING_CHUNK,), "f8", {})
+    return described(root)
+
+
+def described(root: zarr.Group) -> dict[str, Any]:
+    """Give the metadata of every group and array under a root."""
     members = root.members(max_depth=None)
     return {path: json.loads(_as_json(member.metadata)) for path, member in sorted(members)}
 

@@ -26,7 +26,8 @@ from .layout import (
 )
 
 
-def _read(arrays: Arrays, path: str, where: Any) -> np.ndarray:
+def read(arrays: Arrays, path: str, where: Any) -> np.ndarray:
+    """Read part of an array, or say that the store is damaged."""
     try:
         arrays.require_chunks(path, where)
         return np.asarray(arrays[path][where])
@@ -52,7 +53,7 @@ class StoredBlocks:
         """Give the call that reads a block."""
         block, channel = index[self.by_channel], slice(index[0], index[0] + 1)
         pings = slice(block * self.size, (block + 1) * self.size)
-        return (_read, self.arrays.only(self.name), self.name, self._where(channel, pings))
+        return (read, self.arrays.only(self.name), self.name, self._where(channel, pings))
 
     def _where(self, channel: slice, pings: slice) -> tuple[Any, ...]:
         if self.name in POSITIONS:
@@ -61,7 +62,7 @@ class StoredBlocks:
 
     def load(self, pings: slice, channels: slice = slice(None)) -> np.ndarray:
         """Read a stretch of the variable, whatever its blocks."""
-        return _read(self.arrays, self.name, self._where(channels, pings))
+        return read(self.arrays, self.name, self._where(channels, pings))
 
     @property
     def levels(self) -> int:
@@ -70,7 +71,7 @@ class StoredBlocks:
 
     def overview(self, level: int, channel: int, rows: slice) -> np.ndarray:
         """Read one channel's rows at a level of the pyramid."""
-        return _read(self.arrays, level_path(level, self.name), (channel, rows))
+        return read(self.arrays, level_path(level, self.name), (channel, rows))
 
 
 def open_arrays(file: File) -> tuple[Arrays, dict[str, Any]]:
@@ -92,14 +93,16 @@ def open_arrays(file: File) -> tuple[Arrays, dict[str, Any]]:
 def spacing_of(path: PathLike) -> float | None:
     """Give the sample spacing of the whole store at a path, if there is one."""
     file = File(*locate(path, None), 0, "", is_zarr=True)
-    if KEY not in root_metadata(file).get("attributes", {}):
+    if "steady" not in root_metadata(file).get("attributes", {}):
         return None
-    return float(np.diff(_read(open_arrays(file)[0], "range", slice(2)))[0])
+    return float(np.diff(read(open_arrays(file)[0], "range", slice(2)))[0])
 
 
 def open_store(file: File) -> xr.Dataset:
     """Open a store lazily, loading only its coordinates."""
     arrays, attrs = open_arrays(file)
+    if "ping_time" not in arrays.metadata:
+        raise InputError(f"{file} holds the frames of a multibeam sonar. Use sl.open_cube.")
     (channels, pings, samples), size = arrays["Sv"].shape, arrays["Sv"].chunks[1]
     steady = json.loads(attrs.pop("steady"))
     del attrs[KEY]
@@ -121,7 +124,7 @@ def open_store(file: File) -> xr.Dataset:
             variables[name] = (
                 values[0] if shared else np.broadcast_to(np.c_[values], (channels, pings))
             )
-    coords = {name: _read(arrays, name, ...) for name in ("frequency", "range", "channel")}
-    time = _read(arrays, "ping_time", ...).view("datetime64[ns]")
+    coords = {name: read(arrays, name, ...) for name in ("frequency", "range", "channel")}
+    time = read(arrays, "ping_time", ...).view("datetime64[ns]")
     sv = lazy("Sv", True, (samples,))
     return make_echogram(sv, ping_time=time, attrs=attrs, **coords, **variables)

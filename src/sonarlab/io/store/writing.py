@@ -3,23 +3,21 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
 from ...model.batches import blocks_along, compute_blocks, threads
 from ...model.chunks import CHUNK_SAMPLES, map_pings
+from ...model.cube import check_cube, is_cube
 from ...model.decibels import to_decibels, to_linear
 from ...model.echogram import DIMS, check, notes, pings_of, range_axis
-from ...model.errors import InputError
-from ...model.files import PathLike, atomic
+from ...model.files import PathLike
 from ...model.graph import Call, Index, from_blocks, maker_of
 from ...model.time import nanoseconds
 from ..blocks import RecordedBlocks
@@ -27,47 +25,14 @@ from ..recording import Samples
 from ..regrid import Axis, regrid
 from ..sources import File, locate
 from . import layout
+from .committing import claimed, commit, put
+from .cubes import write_cube
 from .layout import BY_CHANNEL, FACTOR, POSITIONS, PROGRESS, Arrays
 from .pyramid import write_chunk, write_pyramid
 from .reading import open_arrays, open_store
 
-_LOCK = "writing.lock"
 _PULSE = 10  # Samples by the transducer, which start with no data and so resample badly.
 _NOTES = ("sources", "repairs")
-
-
-def _put(file: File, path: str, content: Any) -> None:
-    """Write JSON in one step. An object store does that by itself."""
-    text, target = json.dumps(content), f"{file.path}/{path}"
-    if file.is_local:
-        with atomic(target, overwrite=True) as draft:
-            draft.write_text(text)
-    else:
-        file.fs.pipe_file(target, text.encode())
-
-
-@contextlib.contextmanager
-def _claimed(file: File) -> Iterator[None]:
-    """Refuse a place that holds other work, and keep other writers out of a local one."""
-    file.fs.invalidate_cache(file.path)
-    if file.fs.exists(file.path) and not layout.is_store(file):
-        names = [
-            path.rstrip("/").rpartition("/")[2] for path in file.fs.ls(file.path, detail=False)
-        ]
-        if any(name != _LOCK and not name.startswith(".sonarlab-") for name in names):
-            raise FileExistsError(f"{file} holds other work. Choose a new name for the store.")
-    if not file.is_local:
-        yield
-        return
-    try:
-        with filelock.FileLock(Path(file.path) / _LOCK, timeout=0):
-            if (Path(file.path) / PROGRESS).exists():  # Clear what a killed writer left.
-                for draft in Path(file.path).rglob("*.partial"):
-                    draft.unlink()
-            yield
-            (Path(file.path) / _LOCK).unlink(missing_ok=True)
-    except filelock.Timeout:
-        raise InputError(f"Another process is writing {file}. Wait for it to end.") from None
 
 
 def _axis(survey: xr.Dataset) -> Axis:
@@ -217,7 +182,7 @@ class _Writer:
             if is_same and _holds(self.arrays, self.survey, written, self.is_recorded):
                 self.steady = saved["steady"]
                 return int(saved["done"])
-        _put(file, PROGRESS, {})
+        put(file, PROGRESS, {})
         return self.start
 
     def write(self, progress: bool) -> None:
@@ -252,7 +217,7 @@ class _Writer:
                 stop = self._write_per_ping(np.stack(rows, axis=1), span(at)[0] + self.start)
                 if stop < pings:
                     state = {"done": stop, "fingerprint": self._fingerprint(stop)}
-                    _put(self.arrays.file, PROGRESS, state | {"steady": self.steady})
+                    put(self.arrays.file, PROGRESS, state | {"steady": self.steady})
                 bar.update(stop - bar.n)
 
     def _write_per_ping(self, values: np.ndarray, start: int) -> int:
@@ -273,14 +238,10 @@ def _stack(*arrays: np.ndarray) -> np.ndarray:
 
 
 def _commit(survey: xr.Dataset, arrays: Arrays, attrs: dict[str, Any]) -> None:
-    for path, metadata in arrays.metadata.items():
+    for path in arrays.metadata:
         if (name := path.rpartition("/")[2]) in ("range", "channel", "frequency"):
             arrays[path][:] = survey[name].values
-        _put(arrays.file, f"{path}/zarr.json", metadata)
-    inline = {"kind": "inline", "must_understand": False, "metadata": arrays.metadata}
-    root = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": inline}
-    _put(arrays.file, "zarr.json", root | {"attributes": attrs})
-    arrays.file.fs.rm_file(f"{arrays.file.path}/{PROGRESS}")
+    commit(arrays, attrs)
 
 
 def write_store(
@@ -290,7 +251,7 @@ def write_store(
     progress: bool = True,
     storage_options: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write an echogram to a Zarr store, with overviews for browsing.
+    """Write an echogram, with overviews for browsing, or a cube to a Zarr store.
 
     A write that is stopped resumes when it is run again, and until it ends, readers see the
     store as it was before. If the store exists, the pings that follow its last are added, on
@@ -299,8 +260,8 @@ def write_store(
     Parameters
     ----------
     survey : xarray.Dataset
-        An echogram, raw or processed. The variables of the data model are written, and Sv is
-        rounded to 1/128 dB. NaN and -inf stay as they are.
+        A cube, or an echogram, raw or processed. The variables of the data model are written, and
+        Sv is rounded to 1/128 dB. NaN and -inf stay as they are.
     path : path or URL
         The store, by custom named ``*.zarr``.
     progress : bool, default True
@@ -316,12 +277,16 @@ def write_store(
     >>> sl.open_survey(folder / "cruise.zarr").sizes["ping_time"]
     100
     """
-    survey, file = check(survey), File(*locate(path, storage_options), 0, "", is_zarr=True)
+    file = File(*locate(path, storage_options), 0, "", is_zarr=True)
+    if is_cube(survey):
+        with claimed(file):
+            return write_cube(check_cube(survey), file, progress)
+    survey = check(survey)
     is_recorded, survey = _is_recorded(survey), survey.transpose(*DIMS, ...)
     attrs = {name: value for name, value in survey.attrs.items() if isinstance(value, str)}
     rows = max(1, CHUNK_SAMPLES // survey.sizes["range"] // FACTOR) * FACTOR
     chunk, start, old_pings, steady = (rows, survey.sizes["range"]), 0, 0, {}
-    with _claimed(file):
+    with claimed(file):
         if layout.root_metadata(file):
             stored, (old, attrs) = open_store(file), open_arrays(file)
             is_all = survey.indexes["ping_time"][: stored.sizes["ping_time"]].equals(
@@ -334,7 +299,7 @@ def write_store(
                 json.loads(attrs["steady"]),
             )
             if not survey.sizes["ping_time"]:
-                return
+                return None
             for kind in _NOTES:
                 attrs[kind] = "\n".join(
                     dict.fromkeys(notes(stored, kind) * (not is_all) + notes(survey, kind))
@@ -344,8 +309,8 @@ def write_store(
         writer = _Writer(survey, arrays, start, steady, is_recorded)
         writer.write(progress)
         write_pyramid(arrays, start, old_pings)
-        _commit(
+        return _commit(
             survey,
             arrays,
-            attrs | {layout.KEY: layout.VERSION, "steady": json.dumps(writer.steady)},
+            attrs | {"steady": json.dumps(writer.steady)},
         )

@@ -1,0 +1,116 @@
+"""Time targets, the monitor and the Tracks widget, and score tracking. All simulated.
+
+uv run python benchmarks/multibeam.py
+"""
+
+import sys
+from pathlib import Path
+
+import holoviews as hv
+import jobs
+import numpy as np
+import pandas as pd
+from measure import measured, serve, timed
+from run import heading, row
+
+import sonarlab as sl
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import frames
+
+
+def crowded(count):
+    """Fifty drifting targets on speckle, in frames of 808 by 444."""
+    rng = np.random.default_rng(0)
+    noise, pixels = (
+        rng.rayleigh(20, (900, 808)).astype(np.uint8),
+        np.empty((count, 444, 808), np.uint8),
+    )
+    for number, frame in enumerate(pixels):
+        frame[:] = noise[rng.integers(450) :][:444]
+        for target in range(50):
+            frame[
+                20 + target % 10 * 42 :, (target // 10 * 160 + number * (3 + target % 4)) % 790 :
+            ][:10, :14] = 150
+    return frames.cube(pixels, scale=0.025)
+
+
+def stored(count):
+    path, cube = jobs.fresh("cube.zarr"), crowded(500)
+    for part in range(count // 500):
+        sl.io.write_store(
+            cube.assign_coords(time=cube.time + np.timedelta64(100 * part, "s")), path
+        )
+    return path
+
+
+def streamed(path):
+    cube = sl.open_cube(path)
+    sl.multibeam.find_targets(cube.isel(time=slice(9))).compute()
+    return {"rate": cube.sizes["time"] / timed(sl.multibeam.find_targets(cube).compute)[0]}
+
+
+def speed():
+    cube = crowded(1000)
+    plain = 10 / timed(frames.plain_targets, cube, 25, 0.005, 10, range(50, 60))[0]
+    own = 1000 / min(
+        timed(lambda: sl.multibeam.find_targets(cube, threshold=25))[0] for _ in range(2)
+    )
+    heading("Targets", "Frames/s", "Ratio", "Peak GB")
+    row("NumPy, SciPy, scikit-image", f"{plain:.1f}", "", "")
+    row("In memory", f"{own:.0f}", f"{own / plain:.0f}×", "")
+    for count in (1000, 10_000):
+        found = measured(streamed, path := stored(count))
+        row(
+            f"A store of {count:,}",
+            f"{found['rate']:.0f}",
+            f"{found['rate'] / plain:.0f}×",
+            f"{found['peak']:.2f}",
+        )
+    player = sl.widgets.Tracks(sl.open_cube(path), jobs.fresh("labels.db"))
+    assert [hv.renderer("bokeh").get_plot(plot) for plot in player._plots()]
+    player._track_later = lambda: None
+    for view in ("raw", "foreground"):
+        player.controls["view"].value = view
+        times = [
+            timed(setattr, player.controls["frame"], "value", at)[0]
+            for at in (9000, 400, 5000, 5001, 77, 3000)
+        ]
+        row(f"Tracks, {view}: slowest of six jumps", f"{max(times):.2f} s", "", "")
+
+
+def live():
+    cube, model = crowded(300), jobs.fresh("model.npz")
+    tracks = sl.Recipe().described(sl.Recipe().tracked(cube))
+    sl.learn.Classifier().fit(
+        tracks[sl.multibeam.feature_sets(tracks)["all"]], tracks.index % 5
+    ).save(model)
+    watch = sl.workflow.monitor(
+        cube, jobs.fresh("watch"), recipe={"classes": {"model": str(model)}}, replay=1
+    )
+    heading("Live, 5 Hz, 50 targets", "Median (s)", "99% (s)", "Skipped", "Tracks, of offline")
+    for name, delays in {
+        "All": list(watch.delays),
+        "After the first 15 s": list(watch.delays)[75:],
+    }.items():
+        row(
+            name,
+            *np.quantile(delays, [0.5, 0.99]).round(3),
+            watch.skipped,
+            f"{watch.tracks} of {len(tracks)}",
+        )
+
+
+def accuracy():
+    sites = (
+        sl.simulate.site(seconds=200, seed=seed, elsewhere=seed % 2) for seed in range(100, 110)
+    )
+    scores = [
+        s.scores(sl.multibeam.track(sl.multibeam.find_targets(s.cube, mask=[s.turbine])))
+        for s in sites
+    ]
+    print(pd.DataFrame(scores).agg(["mean", "min"]).round(3))
+
+
+if __name__ == "__main__":
+    serve(globals(), speed, live, accuracy)

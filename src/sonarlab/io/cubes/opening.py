@@ -1,0 +1,239 @@
+"""Finding the files of a multibeam recording, and joining them into one lazy cube."""
+
+import glob
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from tqdm.auto import tqdm
+
+from ...model.chunks import even_chunks
+from ...model.cube import Grid, check_cube, is_cube, make_cube
+from ...model.errors import DataWarning, InputError
+from ...model.graph import Call, Index, from_blocks
+from ...model.time import make_increasing
+from ..sources import File, holds_echograms, locate
+from ..store.cubes import is_cube_store, open_cube_store
+from .clips import Clip, Options, Unstated, time_in_name
+from .images import read_image
+from .soundmetrics import read_soundmetrics
+from .video import read_video
+
+_READERS = (
+    (read_soundmetrics, (".aris", ".ddf")),
+    (read_video, (".avi", ".mp4", ".mov", ".mkv", ".webm", ".wmv", ".m4v", ".mpg")),
+    (read_image, (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")),
+)
+_READER_OF = {suffix: reader for reader, suffixes in _READERS for suffix in suffixes}
+_CHUNK = 8_000_000  # Pixels.
+NO_DATE = "the frames have no date, so their times count from 1970; give start="
+
+
+def natural(name: str) -> list[Any]:
+    """Sort frame2 before frame10, and 05.25 before 05.5."""
+    parts = re.findall(r"(\D*?)(\.?\d+|$)", name.lower())
+    return [
+        (text, float(number or 0) if "." in number else int(number or 0)) for text, number in parts
+    ]
+
+
+def first_kind(names: Iterable[str]) -> list[str]:
+    """Keep the sonar's own files; or if there are none the videos, or else the images."""
+    names = [name for name in names if not os.path.basename(name).startswith(".")]  # noqa: PTH119
+    kinds = (
+        [name for name in names if name.lower().endswith(suffixes)] for _, suffixes in _READERS
+    )
+    return next(filter(None, kinds), [])
+
+
+def _files(source: Any) -> list[Path]:
+    found = []
+    for each in [source] if isinstance(source, str | os.PathLike) else source:
+        path = Path(each).expanduser()
+        if path.is_dir():
+            names = [str(file) for file in path.iterdir()]
+        elif not (names := [str(path)] if path.exists() else glob.glob(str(path))):  # noqa: PTH207
+            raise FileNotFoundError(f"{path} does not exist. Check the path and its spelling.")
+        if not (own := first_kind(names)):
+            raise InputError(f"{path} holds no frames. sonarlab reads {', '.join(_READER_OF)}.")
+        found += own
+    return [Path(name).absolute() for name in sorted(set(found), key=natural)]
+
+
+def _store(source: Any, storage_options: Mapping[str, Any] | None = None) -> File | None:
+    single = [source] if isinstance(source, str | os.PathLike) else source
+    if len(single) != 1 or Path(single[0]).suffix.lower() in (*_READER_OF, ".raw"):
+        return None
+    file = File(*locate(single[0], storage_options), 0, "", is_zarr=True)
+    return file if is_cube_store(file) else None
+
+
+def holds_cube(source: Any) -> bool:
+    """Say whether `open_cube` is the way to open something, rather than `open_survey`."""
+    given = [source] if isinstance(source, str | os.PathLike | xr.Dataset) else list(source)
+    if not given or any(not isinstance(each, str | os.PathLike) for each in given):
+        return len(given) == 1 and is_cube(given[0])
+    try:
+        if _store(given):
+            return True
+        # An echosounder's folder may hold a screenshot too.
+        return bool(_files(given[:1])) and not (
+            Path(given[0]).is_dir() and holds_echograms(given[0])
+        )
+    except (InputError, OSError):
+        return False
+
+
+class Sequence:
+    """Reads files in order, and gives those without a date the time at which the last ended."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.time = options, options.first_time()
+        self.grid: Grid | None = None
+        self.starts: dict[Path, int] = {}
+
+    def read(self, path: Path) -> Clip:
+        """Index the next file, or again one that has grown."""
+        clip = _READER_OF[path.suffix.lower()](path, self.options, self.grid)
+        if self.grid is None:
+            self.grid, named = clip.grid, time_in_name(path)
+            self.time = named if named and self.options.start is None else self.time
+        elif clip.grid is not self.grid and not clip.grid.matches(self.grid):
+            raise InputError(
+                f"{path} has other beams or pixels than the first file. Open it apart."
+            )
+        if not clip.is_dated:
+            clip = replace(clip, time=clip.time + self.starts.setdefault(path, self.time))
+        self.time = int(clip.time[-1]) + clip.step
+        return clip
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """Makes the task for each block of a cube, and reads any stretch of its frames."""
+
+    readers: list[Any]
+    edges: np.ndarray
+    size: int
+
+    def _part(self, start: int, stop: int) -> list[tuple[Any, int, int]]:
+        first, last = np.searchsorted(self.edges, [start, stop - 1], "right") - 1
+        ends = self.edges[first : last + 2].tolist()
+        own = zip(self.readers[first : last + 1], ends, ends[1:], strict=False)
+        return [(read, max(start - a, 0), min(stop, b) - a) for read, a, b in own]
+
+    def reader(self, start: int, stop: int) -> Any:
+        return partial(_frames, self._part(start, stop))
+
+    def __call__(self, index: Index) -> Call:
+        return (
+            _stacked,
+            self.reader(index[0] * self.size, min((index[0] + 1) * self.size, self.edges[-1])),
+        )
+
+
+def _frames(parts: list[tuple[Any, int, int]]) -> Iterator[np.ndarray]:
+    return (frame for read, start, stop in parts for frame in read(start, stop))
+
+
+def _stacked(reader: Any) -> np.ndarray:
+    return np.stack(list(reader()))
+
+
+def _joined(clips: list[Clip], repairs: list[str]) -> xr.Dataset:
+    clips = sorted(clips, key=lambda clip: clip.time[0])
+    recorded, grid = np.concatenate([clip.time for clip in clips]), clips[0].grid
+    time = make_increasing(recorded)
+    if (moved := int((time != recorded).sum())) > 0.2 * time.size + 1:
+        raise InputError(
+            f"{moved:,} frames of {clips[0].path} and the rest repeat a time. Remove any copies; "
+            "or if names give only whole seconds, give frame_rate=."
+        )
+    repairs += [f"re-timed {moved:,} frames whose time repeated or stepped back"] * bool(moved)
+    repairs += [f"{clip.path.name} {note}" for clip in clips for note in clip.notes]
+    repairs += [NO_DATE] * bool(time[0] == 0)
+    size = max(1, _CHUNK // grid.pixels[0].size)
+    blocks = _Blocks(
+        [clip.frames for clip in clips], np.cumsum([0, *(c.time.size for c in clips)]), size
+    )
+    chunks = [even_chunks(time.size, 1, size), *((n,) for n in grid.shape)]
+    names = [clip.path.name for clip in clips]
+    attrs = {
+        "instrument": clips[0].instrument,
+        "sources": "\n".join(names),
+        "repairs": "\n".join(repairs),
+    }
+    return make_cube(from_blocks("frames", blocks, chunks, np.uint8), time, grid, attrs)
+
+
+def open_cube(
+    source: Any,
+    *,
+    scale: float | None = None,
+    frame_rate: float | None = None,
+    start: Any = None,
+    origin: tuple[float, float] | None = None,
+    colour: str = "brightest",
+    window: tuple[float, float] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> xr.Dataset:
+    """Open multibeam recordings as one lazy cube, loading only the times of the frames.
+
+    Parameters
+    ----------
+    source : path, list of paths, or xarray.Dataset
+        ARIS or DIDSON files, videos or images; a folder or a glob of them; or a store, which may
+        be at a URL. A damaged file among others is named in a warning and left out.
+    scale : float, optional
+        Metres in a pixel, which video and images must be given.
+    frame_rate : float, optional
+        Frames a second. Images need it unless their names hold times; video has its own.
+    start : str or datetime, optional
+        The UTC of the first frame of video or images. By default any in the first one's name.
+    origin : (float, float), optional
+        The column and row at which the sonar is. By default the middle of the lower edge.
+    colour : {"brightest", "red", "green", "blue"}
+        Which colour of a picture is the intensity.
+    window : (float, float), optional
+        The metres at which an ARIS or DIDSON frame starts and ends, instead of the recorded.
+    storage_options : mapping, optional
+        Passed to fsspec for a URL.
+
+    Returns
+    -------
+    xarray.Dataset
+        uint8 `intensity` on (time, range, beam) or (time, y, x). ``attrs["repairs"]`` has a line
+        for everything that was repaired or assumed.
+
+    Examples
+    --------
+    >>> sl.io.write_store(sl.simulate.site(seconds=4).cube, folder / "site.zarr")
+    >>> dict(open_cube(folder / "site.zarr").sizes)
+    {'time': 20, 'y': 200, 'x': 320}
+    """
+    if isinstance(source, xr.Dataset):
+        return check_cube(source)
+    source = source if isinstance(source, str | os.PathLike) else list(source)
+    if store := _store(source, storage_options):
+        return open_cube_store(store)
+    files, clips, failures = _files(source), [], []
+    sequence = Sequence(Options(scale, frame_rate, start, origin, colour, window))
+    for path in tqdm(files, "Indexing", unit="file", delay=2, leave=False):
+        try:
+            clips.append(sequence.read(path))
+        except Unstated:
+            raise
+        except InputError as error:
+            failures.append(error)
+    if not clips:
+        raise failures[0] if failures else InputError("The list of files to open is empty.")
+    for text in (left_out := [f"left out a file: {error}" for error in failures]):
+        warnings.warn(text, DataWarning, stacklevel=2)
+    return _joined(clips, left_out)

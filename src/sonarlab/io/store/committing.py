@@ -1,0 +1,61 @@
+"""Claiming the place of a store, and making what was written there visible in one step."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ...model.errors import InputError
+from ...model.files import atomic
+from ..sources import File
+from . import layout
+from .layout import PROGRESS, Arrays
+
+_LOCK = "writing.lock"
+
+
+def put(file: File, path: str, content: Any) -> None:
+    """Write JSON in one step. An object store does that by itself."""
+    text, target = json.dumps(content), f"{file.path}/{path}"
+    if file.is_local:
+        with atomic(target, overwrite=True) as draft:
+            draft.write_text(text)
+    else:
+        file.fs.pipe_file(target, text.encode())
+
+
+@contextlib.contextmanager
+def claimed(file: File) -> Iterator[None]:
+    """Refuse a place that holds other work, and keep other writers out of a local one."""
+    file.fs.invalidate_cache(file.path)
+    if file.fs.exists(file.path) and not layout.is_store(file):
+        names = [
+            path.rstrip("/").rpartition("/")[2] for path in file.fs.ls(file.path, detail=False)
+        ]
+        if any(name != _LOCK and not name.startswith(".sonarlab-") for name in names):
+            raise FileExistsError(f"{file} holds other work. Choose a new name for the store.")
+    if not file.is_local:
+        yield
+        return
+    try:
+        with filelock.FileLock(Path(file.path) / _LOCK, timeout=0):
+            if (Path(file.path) / PROGRESS).exists():  # Clear what a killed writer left.
+                for draft in Path(file.path).rglob("*.partial"):
+                    draft.unlink()
+            yield
+            (Path(file.path) / _LOCK).unlink(missing_ok=True)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing {file}. Wait for it to end.") from None
+
+
+def commit(arrays: Arrays, attrs: dict[str, Any]) -> None:
+    """Write the metadata of the arrays, and last the root's."""
+    for path, metadata in arrays.metadata.items():
+        put(arrays.file, f"{path}/zarr.json", metadata)
+    inline = {"kind": "inline", "must_understand": False, "metadata": arrays.metadata}
+    root = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": inline}
+    put(arrays.file, "zarr.json", root | {"attributes": attrs | {layout.KEY: layout.VERSION}})
+    arrays.file.fs.rm_file(f"{arrays.file.path}/{PROGRESS}")

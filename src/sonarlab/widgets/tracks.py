@@ -1,0 +1,311 @@
+"""The widget that plays multibeam frames, and labels their tracks."""
+
+import html
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+import ipywidgets as w
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .. import multibeam
+from ..labels import Labels
+from ..model.cube import check_cube
+from ..model.errors import InputError
+from ..model.files import PathLike
+from ..plot import tracks as pictures
+from ..plot.classes import colour_of
+from ..plot.elements import styled
+from ..recipe import Recipe
+from .parts import Later, button, class_buttons, guarded, own_labels, recipe_code, row, show, sized
+from .reel import Reel
+
+_TRAIL = np.timedelta64(5, "s")
+_SHOWN = {"targets": "targets", "major_axis": "m long", "speed": "m/s", "intensity": "of 255"}
+
+
+class Tracks:
+    """Play a multibeam recording with its targets and tracks; tune, label and mend them.
+
+    Click a target to select its track. Every edit is on disk before it shows.
+
+    Parameters
+    ----------
+    cube : xarray.Dataset
+        As `sl.open_cube` gives. A long one is tracked a stretch at a time, as you reach it, so
+        the numbers of its tracks are that stretch's.
+    labels : Labels or path, optional
+        By default the recipe's, or else ``labels.db``.
+    classes : sequence of str, optional
+        By default the five of Cotter and Polagye.
+    recipe : Recipe or path, optional
+        The settings to start from.
+
+    Attributes
+    ----------
+    controls : dict of ipywidgets
+        `frame`, `view`, `threshold` (0 for the noise's own) and `min_area`.
+    selected : int or None
+        The track that an edit would go to.
+
+    Examples
+    --------
+    >>> player = Tracks(sl.simulate.site(seconds=12).cube, folder / "labels.db")
+    >>> player.step(1)
+    >>> player.label("seal")
+    >>> player.table()["label"].value_counts().to_dict()
+    {'seal': 1}
+    """
+
+    def __init__(
+        self,
+        cube: xr.Dataset,
+        labels: Labels | PathLike | None = None,
+        *,
+        classes: Sequence[str] = multibeam.CLASSES,
+        recipe: Any = None,
+    ) -> None:
+        self.cube, self.classes = check_cube(cube), list(classes)
+        self.labels, self._recipe = own_labels(labels, Recipe.of(recipe))
+        self.selected: int | None = None
+        self._counts: Any = None
+        self._text = ""
+        self._previous: int | None = None
+        self._status, self._said, self._buttons = w.HTML(), w.HTML(), row([])
+        self._reel, self._redraw = Reel(self.cube, self._recipe), hv.streams.Counter()
+        self._track_later = Later(guarded(self._said, self._track_here))
+        self.controls = self._make_controls()
+        self._track_here()
+
+    @property
+    def recipe(self) -> Recipe:
+        """The settings on screen, for ``sonarlab run`` or ``sonarlab monitor``."""
+        return self._recipe
+
+    @property
+    def code(self) -> str:
+        """Python that brings back this widget on a ``cube``, to paste into a cell."""
+        values = (
+            f"player.controls[{n!r}].value = {self.controls[n].value!r}\n"
+            for n in ("view", "frame")
+        )
+        made = f"player = sl.widgets.Tracks(cube, classes={self.classes!r}, recipe=recipe)\n"
+        return f"{recipe_code(self.recipe)}{made}{''.join(values)}player"
+
+    def table(self) -> pd.DataFrame:
+        """Give all the tracks, with their features and labels, for `Trainer` or `sl.learn`."""
+        return self._recipe.described(self._reel.everything())
+
+    def select(self, track: int | None) -> None:
+        """Select a track, and show what it is like."""
+        self._previous, self.selected, text = self.selected, track, "Nothing is selected."
+        if track is not None:
+            own = self._reel.tracks.loc[track]
+            facts = (f"{own[name]:.3g} {unit}" for name, unit in _SHOWN.items())
+            name = own["label"] if pd.notna(own["label"]) else "unlabelled"
+            text = f"Track {track}: {name} · {' · '.join(facts)}"
+        self._show(text)
+
+    def select_at(self, x: float, y: float) -> None:
+        """Select the track that is drawn nearest to a place."""
+        drawn = self._trails().dropna(subset="track")
+        away = np.hypot(drawn["x"] - x, drawn["y"] - y)
+        self.select(
+            int(drawn["track"][away.idxmin()]) if (away < 25 * self._reel.fan.step).any() else None
+        )
+
+    def step(self, way: int = 1, *, unlabelled: bool = False) -> None:
+        """Go to the next track, or with -1 the last, at its middle."""
+        found = self._reel.neighbour(self.controls["frame"].value, self.selected, way, unlabelled)
+        if found is None:
+            return self._show("There is no further track.")
+        self.selected = None
+        self.controls["frame"].value = int(self._reel.rows(found)["frame"].median())
+        return self.select(found)
+
+    def label(self, label: str | None) -> None:
+        """Give the selected track a class, or with None take its class away."""
+        self._edit("label", self._rows(), label)
+        if self._advance.value:
+            self.step(1, unlabelled=True)
+
+    def reject(self) -> None:
+        """Discard the selected track."""
+        self._edit("reject", self._rows())
+
+    def split(self) -> None:
+        """Start a new track at this frame's target of the selected one."""
+        later = (rows := self._rows())[rows["frame"] >= self.controls["frame"].value]
+        if len(later) in (0, len(rows)):
+            raise InputError("Go to a frame within the track, after its first, to split it there.")
+        self._edit("split", later[:1])
+
+    def join(self) -> None:
+        """Join the selected track to the one that was selected before it."""
+        if self._previous in (None, self.selected):
+            raise InputError("Select one track and then the other, to join them.")
+        both = (self._reel.rows(self._previous), self._rows())
+        self._edit("join", pd.concat([rows.iloc[[len(rows) // 2]] for rows in both]))
+
+    def undo(self) -> None:
+        """Take back your last edit."""
+        action, self.selected = self.labels.undo(), None
+        self._reel.edit()
+        self._show(f"Undid: {action}." if action else "There is nothing more.")
+
+    def export(self, path: PathLike | None = None) -> None:
+        """Write the selected track as a short video, by default named by its time."""
+        path = Path(
+            path or f"track-{self._rows()['time'].iloc[0]:%Y%m%d-%H%M%S}-{self.selected}.mp4"
+        )
+        multibeam.write_clip(self.cube, self._rows(), self.selected or 0, path)
+        self._show(f"Wrote {path}.")
+
+    def _rows(self) -> pd.DataFrame:
+        if self.selected is None:
+            raise InputError("Nothing is selected. Click a target, or press Next track.")
+        return self._reel.rows(self.selected)
+
+    def _edit(self, action: str, rows: pd.DataFrame, label: str | None = None) -> None:
+        self.labels.edit_track(action, rows, label)
+        self._reel.edit()
+        self.selected, self._previous = (
+            self.selected if action in ("label", "split") else None,
+            None,
+        )
+        self._show(f"Saved: {label or action}.")
+
+    def _make_controls(self) -> dict[str, Any]:
+        settings, last, time = (
+            self._recipe.multibeam,
+            self.cube.sizes["time"] - 1,
+            self.cube["time"].values,
+        )
+        interval = np.median(np.diff(time[:50])) / np.timedelta64(1, "ms") if last else 200
+        self._play = w.Play(0, max=last, interval=max(int(interval), 150))
+        self._advance = sized(w.Checkbox(False, description="Then go on", indent=False))
+        controls = {
+            "frame": sized(w.IntSlider(0, max=last, description="Frame"), "560px"),
+            "view": sized(w.Dropdown(options=["raw", "foreground"], description="Show")),
+            "threshold": sized(
+                w.FloatSlider(
+                    settings.threshold or 0,
+                    max=254,
+                    step=1,
+                    description="Threshold (0: by noise)",
+                    readout_format=".0f",
+                ),
+                "400px",
+            ),
+            "min_area": sized(
+                w.BoundedFloatText(
+                    settings.min_area, max=1e4, step=0.005, description="Least area (m²)"
+                ),
+                "200px",
+            ),
+        }
+        w.link((self._play, "value"), (controls["frame"], "value"))
+        for name, control in controls.items():
+            control.observe(
+                lambda change, name=name: self._guarded(self._on_control)(name, change["new"]),
+                "value",
+            )
+        return controls
+
+    def _guarded(self, action: Callable[..., Any]) -> Callable[..., None]:
+        return guarded(self._said, action)
+
+    def _on_control(self, name: str, value: Any) -> None:
+        if name in ("threshold", "min_area"):
+            self._recipe = self._recipe.replace(
+                multibeam={name: value or (0 if name == "min_area" else None)}
+            )
+            self._reel.tune(self._recipe)
+        if self._reel.holds(self.controls["frame"].value):
+            self._show(self._text)
+        else:
+            self.selected = self._previous = None
+            self._show("Tracking…")
+            self._track_later()
+
+    def _track_here(self) -> None:
+        self._reel.track_round(self.controls["frame"].value)
+        self._show("Click a target, and press its class.")
+
+    def _trails(self) -> pd.DataFrame:
+        rows, now = self._reel.tracked, self.cube["time"].values[self.controls["frame"].value]
+        return (
+            rows[rows["time"].between(now - _TRAIL, now)]
+            if self._reel.holds(self.controls["frame"].value)
+            else rows[:0]
+        )
+
+    def _show(self, text: str) -> None:
+        number, names = self.controls["frame"].value, self._reel.tracks["label"]
+        self.picture, self.targets = self._reel.view(
+            number, self.controls["view"].value == "foreground"
+        )
+        time = self.cube.indexes["time"][number]
+        counted = f"{len(self.targets)} targets in view · {len(names):,} tracks"
+        self._status.value = f"<b>{time.isoformat(' ', 'milliseconds')} UTC</b> · {counted}"
+        counts = self._reel.counts
+        self.classes += [name for name in counts.index if name not in self.classes]
+        if self._counts is not counts:
+            self._buttons.children, self._counts = (
+                class_buttons(
+                    self.classes, counts, lambda name: self._guarded(partial(self.label, name))
+                ),
+                counts,
+            )
+        self._text, self._said.value = text, html.escape(text)
+        self._redraw.event()
+
+    def _draw(self, counter: int) -> hv.Overlay:
+        fan, names, trails = self._reel.fan, self._reel.tracks["label"], self._trails()
+        shades = {
+            each: colour_of(name, self.classes) if pd.notna(name := names[each]) else "#dddddd"
+            for each in trails["track"].dropna().unique()
+        }
+        chosen = trails[:0] if self.selected is None else self._rows()
+        marks = [pictures.trails(chosen, "#ffe600", 4), pictures.trails(trails, shades, 2)]
+        return hv.Overlay([pictures.boxes(self.targets, 3 * fan.step), *marks])
+
+    def _image(self, counter: int) -> hv.Image:
+        brightest = 100 if self.controls["view"].value == "foreground" else 220
+        return pictures.image(self.picture, self._reel.fan.x, self._reel.fan.y, brightest)
+
+    def _plots(self) -> list[Any]:
+        image, marks = (
+            hv.DynamicMap(draw, streams=[self._redraw]) for draw in (self._image, self._draw)
+        )
+        self._tap = hv.streams.Tap(
+            source=image, subscribers=[lambda x, y: self._guarded(self.select_at)(x, y)]
+        )
+        return [styled(image * marks, active_tools=["pan", "wheel_zoom"])]
+
+    def _ipython_display_(self) -> None:
+        actions = {
+            "Previous track": partial(self.step, -1),
+            "Next track": self.step,
+            "Split here": self.split,
+        }
+        actions |= {
+            "Join to last selected": self.join,
+            "Reject": self.reject,
+            "Undo": self.undo,
+            "Export clip": self.export,
+        }
+        frame, *rest = self.controls.values()
+        buttons = [button(text, self._guarded(action)) for text, action in actions.items()]  # type: ignore[arg-type]
+        rows = [
+            row([self._play, frame]),
+            row(rest),
+            self._status,
+            row([self._buttons, self._advance]),
+            row(buttons),
+        ]
+        show(w.VBox([*rows, self._said]), *self._plots())

@@ -1,0 +1,147 @@
+"""The run on a multibeam cube, and its report."""
+
+import base64
+import json
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from IPython.display import HTML
+
+from .. import io, learn
+from ..model.files import PathLike
+from ..multibeam.pictures import snapshot
+from ..plot.tracks import counts_by_hour
+from ..recipe import Recipe
+from ..recipe.classes import decided, labelled_rows
+from .page import common_cells, figure, opening, paragraphs, repairs, scores_of, settings, tabulated
+from .training import trained
+
+_ABOUT, _PICTURED = "report.json", 12
+
+CELLS = common_cells(
+    "Multibeam",
+    "CubeReport",
+    ("## Tracks by class and hour", "report.counts()"),
+    (
+        "## The main tracks\n\nEach is shown at its middle, with its trail so far.",
+        "report.pictures()",
+    ),
+)
+
+
+def _png(picture: np.ndarray) -> str:
+    import cv2
+
+    return base64.b64encode(cv2.imencode(".png", picture[..., ::-1])[1].data).decode()
+
+
+def analyse(
+    cube: xr.Dataset, recipe: Recipe, folder: Path, private: Path, about: dict[str, Any]
+) -> Recipe:
+    """Write a cube's targets and tracks, and give the recipe with any model that was trained."""
+    tracked = recipe.tracked(cube)
+    tracks = recipe.described(tracked)
+    if recipe.classes.features and recipe.classes.model is None:
+        recipe = trained(labelled_rows(tracks, recipe.classes), recipe, private)
+    if recipe.classes.model:
+        tracks = learn.classify(learn.Classifier.load(recipe.classes.model), tracks)
+    tracks = decided(tracks.drop(columns=["fractions", "region", "model_label"], errors="ignore"))
+    io.write_table(tracked, folder / "targets.csv")
+    io.write_table(tracks, folder / "tracks.csv")
+    # The largest and longest of each class first, so that a rare class is not crowded out.
+    weight = tracks["area"] * shapely.get_num_geometries(tracks["path"].values)
+    rank = weight.groupby(tracks["class"].fillna("")).rank(ascending=False, method="first")
+    main = rank.nsmallest(_PICTURED).index.tolist()
+    pictures = {
+        number: _png(snapshot(cube, tracked[tracked["track"].eq(number).fillna(False)]))
+        for number in main
+    }
+    (folder / _ABOUT).write_text(
+        json.dumps(about | {"targets": len(tracked), "pictures": pictures})
+    )
+    return recipe
+
+
+class CubeReport:
+    """The parts of the report of a run on a cube, as HTML that needs no network.
+
+    Parameters
+    ----------
+    folder : path
+        The output of `run`.
+
+    Examples
+    --------
+    >>> out = sl.workflow.run(sl.simulate.site(seconds=12).cube, folder / "results", report=False)
+    >>> "<img" in CubeReport(out).pictures().data
+    True
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.recipe = Recipe.read(self.folder / "recipe.toml")
+        self._about = json.loads((self.folder / _ABOUT).read_text())
+        self.tracks = pd.read_csv(
+            self.folder / "tracks.csv", dtype={"class": "str"}, index_col="track"
+        )
+        self.tracks["class"] = self.tracks["class"].fillna("unclassified")
+
+    def summary(self) -> HTML:
+        """Give the facts of the recording, and load Bokeh for the parts that follow."""
+        found = f"{self._about['targets']:,} targets, and {len(self.tracks):,} tracks"
+        return HTML(
+            opening(self._about["facts"] | {"Found": [found], "Notes": self._about["choices"]})
+        )
+
+    def counts(self) -> HTML:
+        """Count the tracks of each class, in all and by the hour of the day."""
+        if self.tracks.empty:
+            return HTML(paragraphs(["No tracks were found."]))
+        zone, classes = self.recipe.multibeam.zone or "UTC", self.tracks["class"]
+        hour = (
+            pd.to_datetime(self.tracks["start_time"], utc=True, format="ISO8601")
+            .dt.tz_convert(zone)
+            .dt.hour
+        )
+        origins = self.tracks["origin"].map(
+            {"person": "Labelled by a person", "model": "Model-labelled"}
+        )
+        table = pd.crosstab(classes, origins.fillna("Tracks")).rename_axis(
+            index="Class", columns=None
+        )
+        hourly = pd.crosstab(hour, classes).rename_axis(index=f"Hour ({zone})", columns=None)
+        parts = [
+            tabulated(table.reset_index()),
+            figure(counts_by_hour(hourly)),
+            tabulated(hourly.reset_index()),
+        ]
+        return HTML("".join(parts) + scores_of(self.folder, self.recipe))
+
+    def pictures(self) -> HTML:
+        """Show the largest and longest tracks of each class."""
+        cards = []
+        for number, png in self._about["pictures"].items():
+            row = self.tracks.loc[int(number)]
+            lines = [f"Track {number}: {row['class']}", row["start_time"][:19] + " UTC"]
+            lines.append(
+                f"{row['major_axis']:.2f} m long, {row['speed']:.1f} m/s, {row['duration']:.1f} s"
+            )
+            caption = f"<figcaption>{'<br>'.join(map(escape, lines))}</figcaption>"
+            picture = f"<img alt='' src='data:image/png;base64,{escape(png)}'>"
+            cards.append(f"<figure style='margin:8px'>{picture}{caption}</figure>")
+        return HTML(
+            f"<div style='display:flex;flex-wrap:wrap;font-size:13px'>{''.join(cards)}</div>"
+        )
+
+    def repairs(self) -> HTML:
+        """List what was repaired or assumed in reading the files."""
+        return HTML(repairs(self._about))
+
+    def settings(self) -> HTML:
+        """Give the recipe, and the versions that ran it."""
+        return HTML(settings(self.folder, self._about))
