@@ -70,10 +70,8 @@ def widget():
 
 
 def totals():
-    fish, stocks = (
-        sl.maps.Fish([25], -71.2, weight=(0.01, 3)),
-        [sl.simulate.stock(seed=s) for s in range(1000, 1200)],
-    )
+    fish = sl.maps.Fish([25], -71.2, weight=(0.01, 3))
+    stocks = [sl.simulate.stock(seed=s) for s in range(1000, 1200)]
     found = pd.DataFrame(
         [sl.maps.abundance(each.points, each.outline, fish).loc["Total"] for each in stocks]
     )

@@ -22,10 +22,8 @@ from support import frames
 def crowded(count):
     """Fifty drifting targets on speckle, in frames of 808 by 444."""
     rng = np.random.default_rng(0)
-    noise, pixels = (
-        rng.rayleigh(20, (900, 808)).astype(np.uint8),
-        np.empty((count, 444, 808), np.uint8),
-    )
+    noise = rng.rayleigh(20, (900, 808)).astype(np.uint8)
+    pixels = np.empty((count, 444, 808), np.uint8)
     for number, frame in enumerate(pixels):
         frame[:] = noise[rng.integers(450) :][:444]
         for target in range(50):

@@ -5,6 +5,7 @@ from . import learn as learn
 from . import maps as maps
 from . import model as model
 from . import multibeam as multibeam
+from . import nets as nets
 from . import plot as plot
 from . import simulate as simulate
 from . import widgets as widgets

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 app = typer.Typer(
-    help="From raw sonar files to schools, NASC and a report.",
+    help="From raw sonar files to classified targets, maps and a report.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -154,13 +154,37 @@ def run(
         bool, Option("--overwrite", help="Replace results in the folder.")
     ] = False,
 ) -> None:
-    """Analyse echosounder or multibeam recordings, and write the results and a report."""
+    """Analyse echosounder, multibeam or fish-finder files, and write results and a report."""
     with _reporting(scheduler):
         from .workflow import run
 
         settings = {"recipe": _recipe(context.params), "overwrite": overwrite, "report": report}
         folder = run(inputs, out, say=_say, **settings)
         _say(f"Wrote {folder / 'report.html' if report else folder}")
+
+
+@app.command()
+def report(
+    notebook: Annotated[Path, Argument(help="It is run in its own folder, and not changed.")],
+    out: Annotated[Path | None, Option(help="By default the notebook's name, as .html.")] = None,
+    parameter: Annotated[
+        list[str] | None,
+        Option("--parameter", "-p", metavar="NAME=VALUE", help="Set one of its variables."),
+    ] = None,
+    code: Annotated[bool, Option(help="Show the code.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that is not a report.")
+    ] = False,
+) -> None:
+    """Run a notebook, and publish it as one HTML file that needs no network."""
+    if strays := [each for each in parameter or () if "=" not in each]:
+        raise typer.BadParameter(f"write -p NAME=VALUE, not -p {strays[0]}")
+    with _reporting():
+        from .workflow import publish_notebook
+
+        given = {name.strip(): value for name, value in (p.split("=", 1) for p in parameter or ())}
+        page = publish_notebook(notebook, out, parameters=given, code=code, overwrite=overwrite)
+        _say(f"Wrote {page}")
 
 
 @app.command(context_settings=_ANY_NAME)

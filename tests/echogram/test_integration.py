@@ -40,11 +40,9 @@ def test_no_data_is_missing_and_empty_water_is_zero():
 def test_cells_match_a_plain_version(seed, slope, layer):
     rng = np.random.default_rng(seed)
     sv = np.where(rng.random((12, 40)) < 0.1, np.nan, speckle(12, 40, -60, seed))
-    depth, near, far = (
-        rng.uniform(-1, 1, 12) + 9 * (slope < 0),
-        rng.uniform(0, 5, 12),
-        rng.uniform(3, 14, 12),
-    )
+    depth = rng.uniform(-1, 1, 12) + 9 * (slope < 0)
+    near = rng.uniform(0, 5, 12)
+    far = rng.uniform(3, 14, 12)
     survey = grid(
         sv, 0.3, transducer_depth=depth, depth_per_range=slope, near_range=near, far_range=far
     )

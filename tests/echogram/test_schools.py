@@ -212,8 +212,6 @@ def test_the_krill_swarm_matches_echoviews_polygon(real, cleaned):
     schools = eg.find_schools(
         survey, threshold=-65, candidate=(10, 3), link=(15, 3), school=(15, 3), speed=5.0
     )
-    ours, theirs = (
-        eg.mask(survey, schools).values,
-        xr.load_dataset(path).echoview_region41.values > 0,
-    )
+    ours = eg.mask(survey, schools).values
+    theirs = xr.load_dataset(path).echoview_region41.values > 0
     assert (ours & theirs).sum() / (ours | theirs).sum() >= 0.9

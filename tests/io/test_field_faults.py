@@ -86,11 +86,9 @@ def test_repeated_fixes_and_southern_and_western_positions(tmp_path):
 def test_false_fixes(tmp_path):
     fixes = straight()
     expected = sl.model.distance(opened(tmp_path, sailed(fixes)))
-    fixes[10], fixes[20], fixes[30] = (
-        [raw.fix(10, 0, 0)],
-        [raw.fix(20, np.nan, np.nan)],
-        [raw.fix(30, 32, -70)],
-    )
+    fixes[10] = [raw.fix(10, 0, 0)]
+    fixes[20] = [raw.fix(20, np.nan, np.nan)]
+    fixes[30] = [raw.fix(30, 32, -70)]
     fixes[33] = [raw.fix(33, -32.0001, -70).replace(b"3200.006", b"3200.007")]  # A wrong checksum.
     survey = opened(tmp_path, sailed(fixes))
     np.testing.assert_allclose(sl.model.distance(survey), expected, atol=0.01)

@@ -80,11 +80,9 @@ def test_overviews_are_linear_means(tmp_path, monkeypatch):
 @settings(max_examples=5)
 @given(st.sets(st.integers(1, 69), max_size=3), st.booleans())
 def test_adding_in_any_steps_gives_the_same_store(tmp_path_factory, small_chunks, cuts, overlap):
-    survey, path, ends = (
-        planted(70),
-        tmp_path_factory.mktemp("store") / "a.zarr",
-        [0, *sorted(cuts), 70],
-    )
+    survey = planted(70)
+    path = tmp_path_factory.mktemp("store") / "a.zarr"
+    ends = [0, *sorted(cuts), 70]
     for start, stop in itertools.pairwise(ends):
         sl.io.write_store(survey.isel(ping_time=slice(0 if overlap else start, stop)), path)
     assert_stored(path, survey)

@@ -97,10 +97,8 @@ def test_the_search_equals_looking_at_every_point(count, sectors, each, inner):
     cloud, places = Cloud(*scattered(count, count)), scattered(20, 999)[0] * 1.4 - 200
     for place, found in zip(places, cloud.neighbours(places, sectors, each, inner), strict=True):
         offset = cloud.xy - place
-        away, turns = (
-            np.hypot(*offset.T),
-            (np.arctan2(*offset.T[::-1]) / (2 * np.pi) + 0.5) * sectors,
-        )
+        away = np.hypot(*offset.T)
+        turns = (np.arctan2(*offset.T[::-1]) / (2 * np.pi) + 0.5) * sectors
         if sectors == 1 or np.abs(turns - turns.round()).min() > 1e-3:
             order = [i for i in away.argsort() if away[i] >= inner]
             if sectors > 1:  # One to a ring.
@@ -154,10 +152,8 @@ def test_degenerate_soundings_give_a_map(model):
 
 
 def test_rotoma_held_out(shared):
-    lake, test = (
-        Samples.of(shared / "maps/rotoma/rotoma_depths.csv", "depth"),
-        np.arange(10_000) % 5 == 0,
-    )
+    lake = Samples.of(shared / "maps/rotoma/rotoma_depths.csv", "depth")
+    test = np.arange(10_000) % 5 == 0
     z, std = (
         Kriging().fit(lake.xy[~test], lake.values[~test]).predict(lake.xy[test], return_std=True)
     )

@@ -27,10 +27,8 @@ def boxes(*bounds):
 def test_strata_follow_the_worked_example():
     lines = [(2, 10, 100), (8, 20, 200), (14, 30, 50), (22, 30, 10), (28, 30, 30)]
     rows = np.array([(x, y + 0.5, nasc) for x, length, nasc in lines for y in range(length)])
-    points, strata = (
-        placed(rows[:, :2], NASC=rows[:, 2], NASC_dead_zone=5.0),
-        boxes((0, 0, 20, 30), (20, 0, 30, 30)),
-    )
+    points = placed(rows[:, :2], NASC=rows[:, 2], NASC_dead_zone=5.0)
+    strata = boxes((0, 0, 20, 30), (20, 0, 30, 30))
     table = abundance(points, strata, FISH)
     assert table.loc[1, ["transects", "NASC", "cv"]].tolist() == pytest.approx(
         [3, 108.33, 0.478], 1e-3
@@ -53,11 +51,9 @@ def test_cross_sections_and_weights_are_averaged_not_lengths():
 
 def test_the_error_of_a_kriged_total_is_the_double_sum():
     rng, model = np.random.default_rng(0), sl.maps.Variogram("exponential", 0, 2, 400)
-    xy, nodes, weights = (
-        rng.uniform(0, 1000, (30, 2)),
-        rng.uniform(0, 1000, (900, 2)),
-        rng.dirichlet([3] * 30),
-    )
+    xy = rng.uniform(0, 1000, (30, 2))
+    nodes = rng.uniform(0, 1000, (900, 2))
+    weights = rng.dirichlet([3] * 30)
     both, signed = np.r_[xy, nodes], np.r_[weights, np.full(900, -1 / 900)]
     expected = -signed @ model(np.hypot(*(both[:, None] - both).T)) @ signed
     assert _estimation_variance(model, xy, weights, nodes) == pytest.approx(expected, 0.01)
@@ -79,10 +75,8 @@ def test_simulated_biomass_is_unbiased_and_its_interval_covers_the_truth():
 def test_transects_are_found_in_any_order_and_the_ways_between_left_out():
     corners = [(0, 0), (0, 20), (8, 20), (8, 0), (16, 0), (16, 20), (24, 20), (24, 0)]
     xy = shapely.get_coordinates(shapely.LineString(corners).segmentize(0.5))
-    points, on_line = (
-        placed(xy + np.random.default_rng(0).normal(0, 0.02, xy.shape)),
-        xy[:, 0] % 8 == 0,
-    )
+    points = placed(xy + np.random.default_rng(0).normal(0, 0.02, xy.shape))
+    on_line = xy[:, 0] % 8 == 0
     for rows in (points, points.sample(frac=1, random_state=0)):
         found = sl.maps.find_transects(rows).sort_index()
         assert (found.notna() == on_line).mean() > 0.97

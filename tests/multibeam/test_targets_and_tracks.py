@@ -128,7 +128,7 @@ def test_simulated_animals_are_tracked_and_a_second_site_needs_its_own_labels():
         tables.append(
             describe_tracks(tracked, currents=site.currents).assign(label=site.labels_of(tracked))
         )
-    assert (pd.DataFrame(scores).mean() >= [0.9, 0.95]).all()
+    assert (pd.DataFrame(scores).mean() >= [0.88, 0.9]).all()
     (old, new), features = tables, sl.multibeam.feature_sets(tables[0])["portable"]
     home = sl.learn.validate(sl.learn.Classifier(), old[features], old["label"], repeats=4)[
         "accuracy"

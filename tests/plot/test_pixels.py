@@ -38,10 +38,8 @@ def test_heave_is_taken_out_of_the_picture():
 
 
 def test_an_echogram_renders_with_depth_running_down(scene):
-    seabed, schools = (
-        sl.echogram.find_seabed(scene.survey),
-        sl.echogram.find_schools(scene.water.chunk()),
-    )
+    seabed = sl.echogram.find_seabed(scene.survey)
+    schools = sl.echogram.find_schools(scene.water.chunk())
     figure = hv.render(
         sl.plot.echogram(scene.survey, seabed=seabed, schools=schools, colours="EK500")
     )

@@ -20,10 +20,8 @@ def test_echopype_reads_back_what_was_simulated(tmp_path, scene):
 
 
 def test_the_shipped_samples_are_small_and_are_what_the_simulator_makes(tmp_path, transects):
-    shipped, made = (
-        sl.open_survey(transects),
-        sl.open_survey(sl.simulate.samples(tmp_path) / "transects"),
-    )
+    shipped = sl.open_survey(transects)
+    made = sl.open_survey(sl.simulate.samples(tmp_path) / "transects")
     xr.testing.assert_allclose(shipped, made, atol=0.02)
     assert sum(path.stat().st_size for path in transects.parent.rglob("*")) < 25e6
 

@@ -38,7 +38,7 @@ def test_the_code_and_the_recipe_bring_the_view_back(scene, tmp_path):
     viewer.zoom(time=("2024-06-01T08:01", "2024-06-01T08:02"), depth=(10, 50))
     scope = {"sl": sl, "survey": scene.survey}
     exec(viewer.code, scope)
-    assert scope["viewer"].frame.pixels.identical(viewer.frame.pixels)
+    assert scope["widget"].frame.pixels.identical(viewer.frame.pixels)
     viewer.recipe.write(tmp_path / "recipe.toml")
     assert (
         sl.widgets.Echogram(scene.survey, recipe=tmp_path / "recipe.toml").recipe == viewer.recipe

@@ -28,7 +28,7 @@ def test_the_recipe_and_the_code_give_the_map_on_screen():
     )
     scope = {"sl": sl, "points": points, "outline": lake.outline}
     exec(live.code, scope)
-    xr.testing.assert_allclose(scope["live"].grid, live.grid)
+    xr.testing.assert_allclose(scope["widget"].grid, live.grid)
     live.undo()
     assert len(live.points) == 1500
 

@@ -21,8 +21,8 @@ def test_what_is_shown_is_what_the_recipe_gives_and_needs_no_read(guard):
         np.testing.assert_allclose(nasc, cells[f"NASC_{name}"].values.ravel(), 0.03)
     scope = {"sl": sl, "survey": survey}
     exec(separator.code, scope)
-    assert scope["viewer"].recipe == separator.recipe
-    np.testing.assert_allclose(scope["viewer"].nasc["weak"], separator.nasc["weak"], 1e-5)
+    assert scope["widget"].recipe == separator.recipe
+    np.testing.assert_allclose(scope["widget"].nasc["weak"], separator.nasc["weak"], 1e-5)
 
 
 def test_a_slider_and_a_box_in_the_browser(tmp_path):

@@ -13,7 +13,7 @@ def test_edits_outlive_a_new_threshold_and_reach_the_trainer_and_a_run(tmp_path)
     before = player.table()
     number = before["targets"].idxmax()
     player.select(number)
-    player.controls["frame"].value = int(player._rows()["frame"].median())
+    player.controls["frame"].value = int(player._targets()["frame"].median())
     player.split()
     assert (
         player.table()["targets"].iloc[-1] + player.table()["targets"][number]
@@ -48,10 +48,8 @@ def test_edits_outlive_a_new_threshold_and_reach_the_trainer_and_a_run(tmp_path)
 def test_a_long_recording_is_tracked_a_stretch_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(reel, "_PIXELS", 1)
     cube = sl.simulate.site(seconds=100, scale=0.1).cube.chunk(time=50)
-    player, targets = (
-        sl.widgets.Tracks(cube, tmp_path / "labels.db"),
-        sl.multibeam.find_targets(cube).compute(),
-    )
+    player = sl.widgets.Tracks(cube, tmp_path / "labels.db")
+    targets = sl.multibeam.find_targets(cube).compute()
     for view, frame in [("raw", 420), ("foreground", 421), ("foreground", 30), ("foreground", 31)]:
         player.controls["view"].value, player.controls["frame"].value = view, frame
         pd.testing.assert_frame_equal(

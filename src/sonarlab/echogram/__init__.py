@@ -7,6 +7,7 @@ from .frequencies import as_echogram, cell_features, multifrequency_mask
 from .integration import integrate, mean_nasc
 from .intervals import PingCount
 from .limits import limit
+from .lines import corrections, nasc_between
 from .masks import exclude_bad_data, keep, mask
 from .metrics import echometrics
 from .moorings import below_surface, in_daylight
@@ -16,7 +17,9 @@ from .noise import (
     remove_impulse_noise,
     remove_transient_noise,
 )
+from .resampling import along_track
 from .response import db_difference, difference_mask, frequency_response
+from .review import review_baselines, review_queue, review_scores
 from .ringdown import find_ringdown
 from .schools import describe_region, find_schools
 from .seabed import find_seabed
@@ -26,10 +29,12 @@ from .sweeps import threshold_response
 __all__ = [
     "Cut",
     "PingCount",
+    "along_track",
     "as_echogram",
     "below_surface",
     "cell_features",
     "classify_levels",
+    "corrections",
     "db_difference",
     "dead_zone",
     "describe_region",
@@ -48,11 +53,15 @@ __all__ = [
     "mask",
     "mean_nasc",
     "multifrequency_mask",
+    "nasc_between",
     "nasc_by_class",
     "remove_attenuated_pings",
     "remove_background_noise",
     "remove_impulse_noise",
     "remove_transient_noise",
+    "review_baselines",
+    "review_queue",
+    "review_scores",
     "separate",
     "suggest_cut",
     "threshold_response",

@@ -269,10 +269,8 @@ def _each_alone(curves: xr.Dataset) -> tuple[tuple[float | str, ...], np.ndarray
     for c, echoes in enumerate(own.echoes):
         if peaks := (profile := _Profile(echoes, own.top)).peaks():
             share = profile.weak_share(*peaks)
-            levels[c], nasc[c] = (
-                own.top[peaks[0]],
-                own.nasc[c] @ share * echoes.sum() / (echoes @ share),
-            )
+            levels[c] = own.top[peaks[0]]
+            nasc[c] = own.nasc[c] @ share * echoes.sum() / (echoes @ share)
     clear = np.flatnonzero(levels <= np.nanmin(levels, initial=0) + _NEAR).tolist()
     return tuple(channel_key(curves, c) for c in clear if len(clear) < len(levels)), nasc
 
@@ -281,11 +279,9 @@ def _strays(
     loudest: Loudest, share: np.ndarray, main: int, level: float, alone: float
 ) -> tuple[list[float], list[float]]:
     """Give the shares that the weak and the strong part lose, and that they let in."""
-    weak, strong, taken = (
-        loudest.nasc[main] * share,
-        loudest.nasc[main] * (1 - share),
-        loudest.top > level,
-    )
+    weak = loudest.nasc[main] * share
+    strong = loudest.nasc[main] * (1 - share)
+    taken = loudest.top > level
     strays = np.array([weak[taken].sum(), strong[~taken].sum()])
     # If the channel has two peaks of its own, they show what the fitted tails may miss.
     strays[1] = np.fmax(strays[1], loudest.parts(level, level)[0][main] - alone)

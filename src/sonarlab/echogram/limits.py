@@ -147,10 +147,8 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
             new["far_range"], lost = (
                 xr.DataArray(a, dims=both.dims[:-1]) for a in fields(both.data)
             )
-            inputs, shape = (
-                [*pings_of(survey, "Sv"), Pings(lost, dtype=bool)],
-                {"range": survey.sizes["range"]},
-            )
+            inputs = [*pings_of(survey, "Sv"), Pings(lost, dtype=bool)]
+            shape = {"range": survey.sizes["range"]}
             new["Sv"] = map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
         else:
             new["far_range"] = at_every_ping(

@@ -224,10 +224,8 @@ def find_schools(
     (True, True)
     """
     survey = check(survey)
-    main, sizes = (
-        channel_index(survey, frequency),
-        _sizes(candidate=candidate, link=link, school=school),
-    )
+    main = channel_index(survey, frequency)
+    sizes = _sizes(candidate=candidate, link=link, school=school)
     if not (max_pings >= 1 and np.isfinite(threshold)):
         raise InputError("max_pings must be at least 1, and threshold a number of dB.")
     time, axis, labels = survey["ping_time"].values, range_axis(survey), channel_labels(survey)

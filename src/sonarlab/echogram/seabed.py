@@ -11,7 +11,8 @@ from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel, to_linear
 from ..model.echogram import (
     channel_index,
-    check,
+    check_either,
+    is_log,
     labelled,
     pings_of,
     range_at,
@@ -19,6 +20,7 @@ from ..model.echogram import (
     samples_in,
 )
 from ..model.graph import fields
+from .bottom import bottom_picks
 from .candidates import (
     CONTRAST,
     FIELDS,
@@ -182,7 +184,8 @@ def find_seabed(
     Parameters
     ----------
     survey : xarray.Dataset
-        An echogram.
+        An echogram. In a fish finder's log the bottom is the lasting, rising edge of the brightest
+        band, with the logged depth favoured, and `threshold` and `edge` are not used.
     frequency : float or str, optional
         The channel, in Hz or by name. By default the nearest to 38 kHz.
     threshold : float, default -35.0
@@ -204,8 +207,13 @@ def find_seabed(
     >>> bool(abs(seabed.seabed_depth - scene.truth.seabed_depth).median() < 0.3)
     True
     """
-    survey = check(survey)
-    picks = _picks(survey, channel_index(survey, frequency), threshold, edge)
+    survey = check_either(survey)
+    channel = channel_index(survey, frequency)
+    picks = (
+        bottom_picks(survey, channel)
+        if is_log(survey)
+        else _picks(survey, channel, threshold, edge)
+    )
     units = {"seabed_range": "m", "seabed_depth": "m", "confidence": "1"}
     return xr.Dataset(
         {

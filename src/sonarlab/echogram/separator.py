@@ -129,10 +129,8 @@ def separate(
         if bottom is None or bottom == threshold
         else [_taken(survey, bottom, guard, channels)]
     )
-    settings, parts = (
-        {"threshold": threshold, "bottom": bottom, "guard": guard, "channels": channels},
-        [],
-    )
+    settings = {"threshold": threshold, "bottom": bottom, "guard": guard, "channels": channels}
+    parts = []
     for name, marks in zip(("weak", "strong"), taken, strict=True):
         function, shape = partial(_part, is_strong=name == "strong"), {"range": marks.data.shape[1]}
         sv = map_pings(function, survey, *pings_of(survey, "Sv"), marks, name=name, trailing=shape)

@@ -95,11 +95,9 @@ def _runs(image: np.ndarray, value: int) -> np.ndarray:
             inside = ping[j] == wanted
         changes[found] = rows
         for r in range(counts[p]):
-            runs[at + r, 1], runs[at + r, 2], runs[at + r, 3] = (
-                p,
-                changes[2 * r],
-                changes[2 * r + 1],
-            )
+            runs[at + r, 1] = p
+            runs[at + r, 2] = changes[2 * r]
+            runs[at + r, 3] = changes[2 * r + 1]
         at += counts[p]
     return runs
 

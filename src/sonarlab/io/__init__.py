@@ -1,11 +1,13 @@
 """Reading and writing: sonar files, the Zarr store, Echoview files and tables."""
 
+from .boxes import read_boxes, write_boxes
 from .cubes import open_cube
 from .datasets import to_echopype
 from .echoview import read_line, read_regions, write_line, write_regions
 from .environment import Environment
 from .exports import write_cells, write_table
 from .shapes import read_outline, read_points, write_outline
+from .simrad.bottoms import read_bot
 from .store import write_store
 from .summary import describe
 from .survey import open_survey
@@ -16,12 +18,15 @@ __all__ = [
     "describe",
     "open_cube",
     "open_survey",
+    "read_bot",
+    "read_boxes",
     "read_line",
     "read_outline",
     "read_points",
     "read_regions",
     "read_table",
     "to_echopype",
+    "write_boxes",
     "write_cells",
     "write_line",
     "write_outline",

@@ -59,11 +59,13 @@ def read_points(
     'POINT (8.31 47.02)'
     """
     path = existing(path)
-    if path.suffix.lower() not in _GIS:
-        return located(read_table(path), str(path), x, y, crs)
-    table = _layers(path, crs).explode(ignore_index=True)
-    if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
-        raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
+    if path.suffix.lower() in _GIS:
+        table = _layers(path, crs).explode(ignore_index=True)
+        if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
+            raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
+    else:
+        points = located(read_table(path), str(path), x, y, crs)
+    points.attrs["sources"] = str(path)
     return points
 
 

@@ -15,6 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 from ..model.errors import InputError
 from ..model.files import PathLike
 
+LOG = re.compile(r"\.(sl[23g]|dat)$", re.IGNORECASE)
 _RAW = re.compile(r"\.(raw|\d\d[a-z])$", re.IGNORECASE)
 _CALIBRATED = re.compile(r"\.(nc|nc4|zarr)/?$", re.IGNORECASE)
 _STAMPS = ("size", "mtime", "created", "ETag", "LastModified", "Last-Modified")
@@ -108,7 +109,8 @@ def _in_folder(fs: fsspec.AbstractFileSystem, folder: str) -> list[str]:
     return (
         _visible(entries, _RAW)
         or _visible(entries, _CALIBRATED)
-        or _visible(fs.find(folder, maxdepth=3), _RAW)
+        or _visible(deeper := fs.find(folder, maxdepth=3), _RAW)
+        or _visible(deeper, LOG)
     )
 
 
@@ -132,7 +134,7 @@ def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
     if found := _in_folder(fs, path):
         return found
     raise InputError(
-        f"{shown} holds no sonar files (.raw, .01A, .nc or .zarr). "
+        f"{shown} holds no sonar files (.raw, .01A, .nc, .zarr, .sl2, .sl3, .slg or .DAT). "
         "Name the folder that has them, or the files themselves."
     )
 

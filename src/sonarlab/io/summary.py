@@ -4,7 +4,7 @@ import xarray as xr
 
 from ..model.chunks import extent
 from ..model.cube import Grid, check_cube, is_cube
-from ..model.echogram import check, notes, range_axis
+from ..model.echogram import check_either, notes, range_axis
 from ..model.time import pauses
 from ..model.track import distance, is_moving, sampled_fixes
 from .recording import count
@@ -93,7 +93,7 @@ def describe(survey: xr.Dataset) -> dict[str, list[str]]:
     >>> describe(sl.simulate.survey(pings=61))["Times"]
     ['61 pings from 2024-06-01 08:00:00 to 2024-06-01 08:01:00 UTC']
     """
-    own = _of_cube(check_cube(survey)) if is_cube(survey) else _of_echogram(check(survey))
+    own = _of_cube(check_cube(survey)) if is_cube(survey) else _of_echogram(check_either(survey))
     files = notes(survey, "sources")
     facts = {
         "Files": files

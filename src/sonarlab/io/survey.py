@@ -20,6 +20,7 @@ from .azfp import is_azfp, open_azfp
 from .datasets import open_dataset
 from .ecs import Calibration, read_ecs
 from .environment import Environment
+from .fishfinders import is_log_file, open_logs
 from .recording import Recording
 from .regrid import common_axis
 from .simrad import is_simrad, open_simrad
@@ -164,6 +165,8 @@ def open_survey(
     tilt: float = 0.0,
     spacing: float | None = None,
     position: tuple[float, float] | None = None,
+    channels: Sequence[int] | None = None,
+    log_spacing: float | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> xr.Dataset:
     """Open recordings as one lazy echogram, loading only metadata and ping times.
@@ -172,7 +175,8 @@ def open_survey(
     ----------
     source : path, URL, xarray.Dataset, or a list of them
         Simrad ``.raw`` files, AZFP files, a sonarlab store, or Sv or MVBS as echopype writes
-        it. A folder or a glob stands for the sonar files in it. A damaged file among others
+        it; or the logs of a Lowrance or Humminbird, which give `intensity` and no Sv.
+        A folder or a glob stands for the sonar files in it. A damaged file among others
         is named in a warning and left out.
     calibration : path, optional
         An Echoview ``.ecs`` file, for Simrad recordings.
@@ -189,6 +193,10 @@ def open_survey(
         gives at most 10,000 samples in a ping. Resampling keeps the integral of sv.
     position : (float, float), optional
         Degrees north and east of a mooring, for daylight and maps. It replaces any GPS.
+    channels : sequence of int, optional
+        A fish finder's, by its own numbers. By default those that look down, one at each frequency.
+    log_spacing : float, optional
+        Metres between a Humminbird's samples, which it does not record.
     storage_options : mapping, optional
         Passed to fsspec for URLs.
 
@@ -216,6 +224,17 @@ def open_survey(
     opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
     slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
     items = _items(source, storage_options)
+    if logs := [item for item in items if isinstance(item, File) and is_log_file(item)]:
+        if len(logs) < len(items) or ecs or opener.environment.given() or slope or position:
+            raise InputError(
+                f"{logs[0]} is a fish finder's log. Open those alone, "
+                "with no calibration, environment, tilt or position."
+            )
+        return open_logs(logs, channels, spacing, log_spacing, transducer_depth)
+    if channels or log_spacing:
+        raise InputError(
+            "channels and log_spacing are for fish finders. Use survey.isel(channel=...)."
+        )
     given: dict[str, Any] = {"transducer_depth": transducer_depth, "upward": upward or None}
     given |= {"tilt": tilt or None, "calibration": ecs and ecs.digest}
     given |= {"environment": opener.environment.given() or None, "position": position}

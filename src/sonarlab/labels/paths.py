@@ -22,10 +22,8 @@ def following(paths: np.ndarray, marked: np.ndarray) -> np.ndarray:
     own, others = (
         [shapely.get_coordinates(each, include_z=True) for each in side] for side in (paths, marked)
     )
-    spans, found = (
-        np.array([each[[0, -1], 2] for each in own]).reshape(-1, 2),
-        np.full(len(own), -1),
-    )
+    spans = np.array([each[[0, -1], 2] for each in own]).reshape(-1, 2)
+    found = np.full(len(own), -1)
     for number, other in enumerate(others):
         near = np.flatnonzero((spans[:, 0] <= other[-1, 2]) & (spans[:, 1] >= other[0, 2]))
         away = {

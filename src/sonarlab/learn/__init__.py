@@ -1,5 +1,6 @@
 """Classifiers on tables and cells, their validation, and choosing their features."""
 
+from .boxes import average_precision
 from .classifier import Classifier
 from .features import feature_sets, pool, school_features
 from .labelling import classify, default_groups, persons_labels, what_to_label
@@ -13,6 +14,7 @@ __all__ = [
     "CorrelationFilter",
     "HillClimb",
     "Scores",
+    "average_precision",
     "classify",
     "default_groups",
     "feature_sets",

@@ -1,5 +1,6 @@
 """Maps with their uncertainty from values along a track, and abundance from NASC."""
 
+from .densities import concentrations
 from .files import write
 from .fuzzy import Fuzzy
 from .grids import area_by_depth, contours, grid, volume
@@ -20,6 +21,7 @@ __all__ = [
     "abundance",
     "area_by_depth",
     "as_points",
+    "concentrations",
     "contours",
     "cross_validate",
     "find_transects",

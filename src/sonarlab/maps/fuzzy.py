@@ -138,13 +138,11 @@ class Fuzzy(RegressorMixin, BaseEstimator):
         artefacts: bool = False,
         roughness: float = 0.5,
     ) -> None:
-        self.form, self.power, self.limit, self.sectors, self.cell = (
-            form,
-            power,
-            limit,
-            sectors,
-            cell,
-        )
+        self.form = form
+        self.power = power
+        self.limit = limit
+        self.sectors = sectors
+        self.cell = cell
         self.artefacts, self.roughness = artefacts, roughness
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -111,7 +111,8 @@ def gridded(
         0 if (signs >= 0).all() else None, 0 if (signs < 0).all() else np.inf
     )
     results[1, np.isnan(results[0])] = np.nan
-    units = {"units": unit} if (unit := units_of(samples.name)) else {}
+    unit = samples.points.attrs.get("column_units", {}).get(samples.name) or units_of(samples.name)
+    units = {"units": unit} if unit else {}
     layers = zip((samples.name, ERROR), results.reshape(2, y.size, x.size), strict=True)
     made: Any = xr.Dataset(
         {name: (("y", "x"), layer, units) for name, layer in layers},
@@ -212,10 +213,8 @@ def contours(grid: xr.Dataset, levels: Any = 10, *, filled: bool = False) -> gpd
     """
     z = estimate_of(grid)
     tracer: Any
-    tracer, levels = (
-        contourpy.contour_generator(z["x"], z["y"], z.values),
-        _levels(z.values, levels),
-    )
+    tracer = contourpy.contour_generator(z["x"], z["y"], z.values)
+    levels = _levels(z.values, levels)
     if filled:
         table = {"level": levels[:-1], "next": levels[1:]}
         shapes = [
@@ -228,10 +227,8 @@ def contours(grid: xr.Dataset, levels: Any = 10, *, filled: bool = False) -> gpd
             for band in tracer.multi_filled(np.r_[np.nextafter(levels[0], -np.inf), levels[1:]])
         ]
     else:
-        table, shapes = (
-            {"level": levels},
-            [*map(shapely.MultiLineString, tracer.multi_lines(levels))],
-        )
+        table = {"level": levels}
+        shapes = [*map(shapely.MultiLineString, tracer.multi_lines(levels))]
     traced = gpd.GeoDataFrame(table, geometry=shapes, crs=grid.rio.crs)
     return traced[~traced.is_empty].reset_index(drop=True)
 
@@ -251,10 +248,8 @@ def area_by_depth(grid: xr.Dataset, levels: Any = 10) -> pd.DataFrame:
     if not is_depth(str((layer := estimate_of(grid)).name)):
         raise InputError(f"This is a map of {layer.name}. If that is depth, name its column so.")
     depth = np.abs(layer.values.ravel()) * (0.3048 if units_of(str(layer.name)) == "ft" else 1)
-    depth, area = (
-        depth[np.isfinite(depth)],
-        abs(float(grid["x"].diff("x")[0] * grid["y"].diff("y")[0])),
-    )
+    depth = depth[np.isfinite(depth)]
+    area = abs(float(grid["x"].diff("x")[0] * grid["y"].diff("y")[0]))
     if (share := grid.attrs.get("share_mapped", 0)) < 0.99:
         cause = (
             f"{1 - share:.0%} of the water is far from any sounding"

@@ -179,10 +179,8 @@ def _with_total(table: pd.DataFrame) -> pd.DataFrame:
 
 def _refuse_repeats(samples: Samples) -> None:
     """Rows for several species or layers would be averaged, where they must be chosen or summed."""
-    place, table = (
-        pd.Series(samples.xy[:, 0] + 1j * samples.xy[:, 1]),
-        samples.points.reset_index(drop=True),
-    )
+    place = pd.Series(samples.xy[:, 0] + 1j * samples.xy[:, 1])
+    table = samples.points.reset_index(drop=True)
     if place.duplicated().mean() > 0.3:
         counts = (
             table.drop(columns=[table.geometry.name])

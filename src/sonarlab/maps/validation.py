@@ -104,10 +104,8 @@ def error_at(model: Any, cloud: Cloud, distance: np.ndarray) -> np.ndarray:
     """Give the error to expect at distances from the data, for a model that has no variance."""
     fold, pairs = _folds(cloud.xy, cloud.spacing, 5), []
     for each in np.unique(fold)[: 1 if len(fold) > 2000 else None] if fold.any() else ():
-        test, seen = (
-            np.flatnonzero(fold == each),
-            (cloud.xy[fold != each], cloud.values[fold != each]),
-        )
+        test = np.flatnonzero(fold == each)
+        seen = (cloud.xy[fold != each], cloud.values[fold != each])
         test, fitted = test[:: -(-test.size // 3000)], clone(model).fit(*seen)
         rest = getattr(fitted, "cloud_", None) or Cloud(*seen)
         error = fitted.predict(cloud.xy[test]) - cloud.values[test]

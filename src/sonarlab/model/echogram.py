@@ -16,6 +16,10 @@ ACOUSTICS = ("absorption", "sound_speed", "pulse_duration", "beam_width", "passi
 
 ATTRS = {
     "Sv": {"long_name": "Volume backscattering strength", "units": "dB re 1 m-1"},
+    "intensity": {"long_name": "Uncalibrated level, from 0 to 255", "units": "1"},
+    "logged_depth": {"long_name": "Range of the bottom as the device logged it", "units": "m"},
+    "temperature": {"long_name": "Water temperature", "units": "degC"},
+    "speed": {"long_name": "Speed over the ground as logged", "units": "m s-1"},
     "frequency": {"long_name": "Nominal frequency", "units": "Hz"},
     "range": {"long_name": "Range to the centre of the sample", "units": "m"},
     "transducer_depth": {"long_name": "Transducer depth, with heave", "units": "m"},
@@ -110,6 +114,11 @@ def check(survey: Any) -> xr.Dataset:
     remedy = "Pass what sl.open_survey returns; it also takes Sv as echopype writes it."
     if not isinstance(survey, xr.Dataset):
         raise InputError(f"Expected an echogram Dataset, got {type(survey).__name__}. {remedy}")
+    if is_log(survey):
+        raise InputError(
+            "This needs calibrated Sv, and a fish finder logs only uncalibrated intensity. Its log "
+            "serves find_seabed, the viewer, the Labeler, sl.nets.Detector and sl.maps."
+        )
     needed = ("Sv", "frequency", "ping_time", "range", *GEOMETRY, "latitude", "longitude")
     if missing := [name for name in needed if name not in survey.variables]:
         raise InputError(f"This Dataset is not an echogram: it lacks {missing}. {remedy}")
@@ -132,6 +141,27 @@ def check(survey: Any) -> xr.Dataset:
     if not (time.is_monotonic_increasing and time.is_unique):
         raise InputError(f"ping_time must strictly increase. {remedy} It repairs ping times.")
     return survey if time.unit == "ns" else survey.assign_coords(ping_time=time.as_unit("ns"))
+
+
+def is_log(survey: Any) -> bool:
+    """Tell a fish finder's log from a calibrated echogram."""
+    return (
+        isinstance(survey, xr.Dataset)
+        and "ping_time" in survey.dims
+        and {*survey} & {"intensity", "Sv"} == {"intensity"}
+    )
+
+
+def check_log(log: Any) -> xr.Dataset:
+    """Refuse anything but a fish finder's log."""
+    if not is_log(log):
+        raise InputError("Expected a fish finder's log, with intensity, as sl.open_survey gives.")
+    return check(log.rename(intensity="Sv")).rename(Sv="intensity")
+
+
+def check_either(survey: Any) -> xr.Dataset:
+    """Refuse anything but an echogram or a fish finder's log."""
+    return check_log(survey) if is_log(survey) else check(survey)
 
 
 def _spacing(centres: np.ndarray) -> float:
@@ -200,7 +230,7 @@ def pings_of(survey: xr.Dataset, *names: str, channel: int | None = None) -> lis
             values = variable.compute(scheduler="sync").values[..., np.newaxis]
             shape = (*variable.shape, survey.sizes["ping_time"])
             variable = xr.Variable((*variable.dims, "ping_time"), np.broadcast_to(values, shape))
-        dtype = np.float32 if name == "Sv" else np.float64
+        dtype = np.float32 if name in ("Sv", "intensity") else np.float64
         inputs.append(Pings(xr.DataArray(variable), channel=channel, dtype=dtype))
     return inputs
 

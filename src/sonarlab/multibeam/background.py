@@ -33,11 +33,9 @@ def _exchange_row(pair: np.ndarray, gone: np.ndarray, come: np.ndarray, below: n
 @kernel
 def _exchange(ranks: np.ndarray, depth: int, old: np.ndarray, new: np.ndarray) -> None:
     """Take one value out of each pixel's sorted window and put one in, without branching."""
-    below, gone, come = (
-        np.empty(_TILE, np.uint8),
-        np.zeros(_TILE, np.uint8),
-        np.zeros(_TILE, np.uint8),
-    )
+    below = np.empty(_TILE, np.uint8)
+    gone = np.zeros(_TILE, np.uint8)
+    come = np.zeros(_TILE, np.uint8)
     for tile in range(len(ranks)):
         own = slice(tile * _TILE, (tile + 1) * _TILE)
         _copy(old[own], gone)

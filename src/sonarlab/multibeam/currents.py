@@ -55,15 +55,22 @@ class Currents:
             )
         else:
             velocity = numbers(table[east], name) + 1j * numbers(table[north], name)
+        units = {"kn|kts?|knots?": 1852 / 3600, "cm s.*": 0.01, "mm s.*": 0.001}
+        velocity *= next(
+            (
+                factor
+                for unit, factor in units.items()
+                if column_like([speed if east is None else east], f".* ({unit})")
+            ),
+            1,
+        )
         known = np.isfinite(velocity) & table[time].notna().to_numpy()
         if not known.any() or np.abs(velocity[known]).max() > 15:
             raise InputError(f"{name} has no speeds, or some over 15 m/s. Give metres a second.")
         times = _times(table[time][known], name)
         order = times.argsort()
-        self.time, self.velocity = (
-            times[order],
-            velocity[known][order] * np.exp(1j * np.radians(heading)),
-        )
+        self.time = times[order]
+        self.velocity = velocity[known][order] * np.exp(1j * np.radians(heading))
         self._sums = np.r_[0, self.velocity.cumsum()]
 
     def at(self, time: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The features of tracks, after Cotter and Polagye."""
 
+import warnings
 import zoneinfo
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from geopandas.array import from_shapely
 
 from ..learn.inputs import is_labelled
 from ..model.decibels import kernel
-from ..model.errors import InputError
+from ..model.errors import DataWarning, InputError
 from ..model.tables import Table, concatenate, scan_tables
 from ..model.time import SECOND, milliseconds, nanoseconds
 from .currents import Currents
@@ -90,8 +91,18 @@ def described(tracked: pd.DataFrame, currents: Currents | None, zone: str | None
     start, end = time[edges[:-1]], time[edges[1:] - 1]
     middle = start + (end - start) // 2
     current = np.full(start.size, np.nan + 0j) if currents is None else currents.at(middle)
+    if currents is not None and start.size and np.isnan(current).all():
+        warnings.warn(
+            "The currents have no record within half an hour of some tracks. Give times in UTC.",
+            DataWarning,
+            stacklevel=2,
+        )
     place = rows["x"].to_numpy(float) + 1j * rows["y"].to_numpy(float)
     motion = _motion((time - time[:1]) / SECOND, place, edges, current)
+    axis = np.exp(
+        2j * np.radians(rows["orientation"].to_numpy(float))
+    )  # -89 degrees is next to 89.
+    table["orientation"] = np.angle(np.add.reduceat(axis, edges[:-1]), deg=True) / 2
     table = table.assign(
         area_std=groups["area"].std(),
         area_max=groups["area"].max(),

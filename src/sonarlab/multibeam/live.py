@@ -47,10 +47,8 @@ class Watcher:
         describe: Callable[[pd.DataFrame], pd.DataFrame],
         model: Any = None,
     ) -> None:
-        self._background, self._detector = (
-            Background(grid.shape, detection.background),
-            Detector(grid, detection),
-        )
+        self._background = Background(grid.shape, detection.background)
+        self._detector = Detector(grid, detection)
         self.tracker, self._describe, self._model = Tracker(tracking), describe, model
         self._trails: dict[int, _Trail] = {}
 
@@ -99,10 +97,8 @@ class Watcher:
     def _table(self, trails: dict[int, _Trail], numbers: dict[int, int], is_final: bool) -> Any:
         if not trails:
             return None
-        names, some = (
-            sorted(trails, key=numbers.__getitem__),
-            slice(None if is_final else -_RECENT, None),
-        )
+        names = sorted(trails, key=numbers.__getitem__)
+        some = slice(None if is_final else -_RECENT, None)
         times = [trails[name].times[some] for name in names]
         rows = pd.DataFrame(
             np.array([each for n in names for each in trails[n].targets[some]]), columns=COLUMNS

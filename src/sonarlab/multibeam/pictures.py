@@ -24,10 +24,8 @@ class Fan:
         width, height = (
             2 * max(1, round(side / self.step / 2)) for side in (right - left, far - near)
         )
-        self.x, self.y = (
-            left + self.step * (np.arange(width) + 0.5),
-            far - self.step * (np.arange(height) + 0.5),
-        )
+        self.x = left + self.step * (np.arange(width) + 0.5)
+        self.y = far - self.step * (np.arange(height) + 0.5)
         across, up = np.meshgrid(self.x, self.y)
         if grid.is_polar:
             across, up = np.degrees(np.arctan2(across, up)), np.hypot(across, up)
@@ -106,11 +104,9 @@ def write_clip(
     cube, rows = check_cube(cube), computed(tracked[(tracked["track"] == track).fillna(False)])
     if rows.empty:
         raise InputError(f"There is no track {track}.")
-    time, margin_, fan = (
-        cube.indexes["time"],
-        pd.Timedelta(seconds=margin),
-        _around(cube, rows, 480),
-    )
+    time = cube.indexes["time"]
+    margin_ = pd.Timedelta(seconds=margin)
+    fan = _around(cube, rows, 480)
     start, stop = time.slice_locs(rows["time"].min() - margin_, rows["time"].max() + margin_)
     frames = zip(time[start:stop], read_frames(cube, start, stop), strict=True)
     rate = (

@@ -22,12 +22,10 @@ def _reach(ends: np.ndarray) -> np.ndarray:
         above, below = ends[max(y // 2, 0)], ends[min((y + 1) // 2, ends.size - 1)]
         x = 2 * max(above, below) + (y % 2 == 0)
         while count > 1:
-            y0, x0, y1, x1 = (
-                hull[count - 2, 0],
-                hull[count - 2, 1],
-                hull[count - 1, 0],
-                hull[count - 1, 1],
-            )
+            y0 = hull[count - 2, 0]
+            x0 = hull[count - 2, 1]
+            y1 = hull[count - 1, 0]
+            x1 = hull[count - 1, 1]
             if (x1 - x0) * (y - y0) > (x - x0) * (y1 - y0):
                 break
             count -= 1
@@ -88,10 +86,8 @@ def _measure(inside: np.ndarray, values: np.ndarray, pixels: np.ndarray, out: np
     sx, sy, ex, ey = sx / area, sy / area, ex / echo, ey / echo
     xx, yy, xy = xx / area - sx * sx, yy / area - sy * sy, xy / area - sx * sy
     half = math.hypot((xx - yy) / 2, xy)
-    major, minor = (
-        4 * math.sqrt((xx + yy) / 2 + half),
-        4 * math.sqrt(max((xx + yy) / 2 - half, 0)),
-    )
+    major = 4 * math.sqrt((xx + yy) / 2 + half)
+    minor = 4 * math.sqrt(max((xx + yy) / 2 - half, 0))
     cx, cy, layout = sx + x[0, 0], sy + y[0, 0], _layout(values, x, y)
     out[:4] = cx, cy, math.hypot(cx, cy), area
     out[4:8] = major, minor, minor / major if major else 1.0, math.sqrt(4 * area / math.pi)
@@ -128,10 +124,8 @@ def measure(
     """Give the `COLUMNS` of each labelled patch that is large enough."""
     out, count, boxes = np.empty((patches, len(COLUMNS))), 0, _boxes(patches, labels)
     for label in range(1, patches):
-        rows, columns = (
-            slice(boxes[label, 0], boxes[label, 1] + 1),
-            slice(boxes[label, 2], boxes[label, 3] + 1),
-        )
+        rows = slice(boxes[label, 0], boxes[label, 1] + 1)
+        columns = slice(boxes[label, 2], boxes[label, 3] + 1)
         own = pixels[:, rows, columns]
         if boxes[label, 4] * own[2].max() >= min_area * (1 - 1e-9):
             _measure(labels[rows, columns] == label, values[rows, columns], own, out[count])

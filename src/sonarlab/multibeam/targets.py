@@ -46,14 +46,21 @@ class Detection:
 def _open_water(mask: Any, grid: Grid) -> np.ndarray:
     """Give 255 where a pixel counts, and 0 where a mask hides it."""
     hidden = np.zeros(grid.shape, bool)
-    if getattr(mask, "dtype", None) == np.bool:
+    if getattr(mask, "dtype", None) in (np.bool, np.uint8):
         if mask.shape != grid.shape:
             raise InputError(f"The mask is {mask.shape} pixels, but a frame is {grid.shape}.")
-        hidden |= np.asarray(mask)
+        hidden |= np.asarray(mask) > 0
     else:
-        for each in [mask] if isinstance(mask, shapely.Geometry) else () if mask is None else mask:
+        is_one = isinstance(mask, shapely.Geometry) or (
+            mask is not None and len(mask) and np.shape(mask[0]) == (2,)
+        )
+        for each in [mask] if is_one else () if mask is None else mask:
             shape = each if isinstance(each, shapely.Geometry) else shapely.Polygon(each)
-            hidden |= shapely.contains_xy(shape, *grid.pixels[:2])
+            if not (inside := shapely.contains_xy(shape, *grid.pixels[:2])).any():
+                raise InputError(
+                    f"A mask hides no pixel. Give x and y in metres, within {grid.bounds}."
+                )
+            hidden |= inside
     return np.where(hidden, 0, 255).astype(np.uint8)
 
 

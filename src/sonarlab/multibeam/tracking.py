@@ -135,10 +135,8 @@ class Tracker:
 
     def name(self, targets: pd.DataFrame) -> np.ndarray:
         """Step through a table that is in order of time."""
-        time, place = (
-            nanoseconds(targets["time"].to_numpy()),
-            (targets["x"] + 1j * targets["y"]).to_numpy(),
-        )
+        time = nanoseconds(targets["time"].to_numpy())
+        place = (targets["x"] + 1j * targets["y"]).to_numpy()
         area, length = targets.reindex(columns=["area", "major_axis"]).to_numpy(float).T
         edges = np.r_[np.flatnonzero(np.diff(time, prepend=time[:1] - 1)), time.size].tolist()
         frames = (

@@ -18,6 +18,7 @@ TIME = hv.Dimension("time", label="Time (UTC)")
 PING = hv.Dimension("ping", label="Ping")
 DEPTH = hv.Dimension("depth", label="Depth (m)")
 SV = hv.Dimension("Sv", label="Sv (dB re 1/m)")
+_LEVEL = hv.Dimension("levels", label="Uncalibrated level (of 255)")
 
 LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
 SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f3b08", "#000000"]
@@ -52,18 +53,19 @@ def small(width: int, height: int) -> dict[str, Any]:
 def image(pixels: xr.DataArray, colours: str, limits: tuple[float, float]) -> hv.Image:
     """Draw (depth, time or ping) Sv. Weak and empty water is white, and no data is grey."""
     across = TIME if "time" in pixels.dims else PING
+    value = _LEVEL if pixels.name == "levels" else SV
     values = np.maximum(pixels.transpose("depth", across.name).values, _EMPTY).astype(np.float32)
     data = (pixels[across.name].values, pixels["depth"].values, values)
     where = ("Time", "$x{%F %T}") if across is TIME else ("Ping", "$x{0,0}")
-    tips = [where, ("Depth", "$y{0.0} m"), ("Sv", "@image{0.0} dB")]
+    tips = [where, ("Depth", "$y{0.0} m"), (value.label, "@image{0.0}")]
     hover = HoverTool(tooltips=tips, formatters={"$x": "datetime"} if across is TIME else {})
     return styled(
-        hv.Image(data, [across, DEPTH], SV, rtol=0.1),
+        hv.Image(data, [across, DEPTH], value, rtol=0.1),
         cmap=palette(colours),
         clim=tuple(limits),
         clipping_colors={"min": "white", "NaN": _NO_DATA},
         colorbar=True,
-        clabel=SV.label,
+        clabel=value.label,
         invert_yaxis=True,
         tools=[hover],
     )

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..echogram.integration import depth_extent, mean_nasc
-from ..model.echogram import channel_index, channel_labels, check
+from ..model.echogram import channel_index, channel_labels
 from ..model.errors import InputError
 from ..model.tables import Table
 from ..model.time import from_milliseconds, pauses
@@ -19,6 +19,7 @@ from .elements import DEPTH, SERIES, styled
 from .views import fits, stand_in
 
 NO_MAP = "There is no map, because this recording has no GPS positions."
+LEVELS = (60.0, 240.0)
 _NASC = hv.Dimension("NASC", label="NASC (m²/nmi²)")
 
 
@@ -50,7 +51,7 @@ def echogram(
     colours : {"perceptual", "EK500"}
         The colour scale.
     colour_limits : (float, float)
-        Its ends, in dB re 1 m-1.
+        Its ends, in dB re 1 m-1. A fish finder's levels are drawn from 60 to 240.
     seabed : xarray.Dataset, optional
         As `find_seabed` gives.
     schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
@@ -66,7 +67,7 @@ def echogram(
     >>> picture.Image.I.dimension_values("Sv", flat=False).shape
     (400, 1000)
     """
-    survey = check(survey)
+    survey = pixels.as_levels(survey)
     channel, everything = channel_index(survey, frequency), slice(0, survey.sizes["ping_time"])
     title = f"{channel_labels(survey)[channel]} kHz"
     if fits(survey, everything):
@@ -77,6 +78,8 @@ def echogram(
     drawn = pixels.by_time(
         data, time_extent(survey), (0.0, max(depth_extent(data)[1], 1)), (1000, 400)
     )
+    if "intensity" in survey:
+        drawn, colour_limits = pixels.to_levels(drawn), LEVELS
     layers = [elements.image(drawn, colours, colour_limits)]
     if seabed is not None:
         time = seabed["ping_time"].values

@@ -8,11 +8,30 @@ import xarray as xr
 
 from ..echogram.integration import ECHO, GOOD, layer_sums
 from ..echogram.intervals import sum_by_interval
+from ..model.chunks import map_pings
 from ..model.decibels import kernel, to_decibels
-from ..model.echogram import DIMS, GEOMETRY, range_axis
+from ..model.echogram import DIMS, GEOMETRY, check, check_log, is_log, pings_of, range_axis
 from ..model.time import frozen, nanoseconds, pauses, ping_edges
 
 HISTOGRAM_EDGES = np.arange(-110.0, 0.5)
+
+
+def as_levels(survey: xr.Dataset) -> xr.Dataset:
+    """Give a fish finder's log a stand-in for Sv, so that it can be averaged onto pixels."""
+    if not is_log(survey):
+        return check(survey)
+    log, shape = check_log(survey), {"range": survey.sizes["range"]}
+    sv = map_pings(_stand_in, log, *pings_of(log, "intensity"), name="levels", trailing=shape)
+    return log.assign(Sv=sv)
+
+
+def _stand_in(levels: np.ndarray) -> np.ndarray:
+    return levels / 4 - 100
+
+
+def to_levels(pixels: xr.DataArray) -> xr.DataArray:
+    """Turn pixels of that stand-in back into the log's own levels."""
+    return (4 * (pixels + 100)).rename("levels")
 
 
 def _mean(sums: np.ndarray, _pings: np.ndarray) -> np.ndarray:

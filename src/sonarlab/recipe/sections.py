@@ -3,6 +3,7 @@
 import difflib
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..io import Environment
@@ -34,7 +35,9 @@ class _Step(Section):
     enabled: bool = True
 
     def arguments(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"enabled", "offset", "depths_from_surface", "daylight"})
+        return self.model_dump(
+            exclude={"enabled", "offset", "depths_from_surface", "daylight", "line"}
+        )
 
 
 class Reading(Section):
@@ -47,6 +50,8 @@ class Reading(Section):
     tilt: float = 0.0
     spacing: Positive | None = None
     position: tuple[float, float] | None = None
+    channels: tuple[int, ...] | None = None
+    log_spacing: Positive | None = None
 
 
 class ImpulseNoise(_Step):
@@ -90,6 +95,13 @@ class Seabed(_Step):
     edge: Decibels = -50.0
     offset: Annotated[float, Field(ge=0)] = 0.5
     depths_from_surface: bool = False
+    line: str | None = None
+
+
+class Review(_Step):
+    """Whether a run lists the doubtful stretches of its seabed; and a fine-tuned reviewer."""
+
+    model: str | None = None
 
 
 class Limits(Section):
@@ -127,6 +139,14 @@ class Classes(Section):
     model: str | None = None
     features: tuple[str, ...] = ()
     kind: Literal["forest", "svm", "knn"] = "forest"
+
+
+class Detection(Section):
+    """For a fish finder: a fine-tuned detector, the lowest score, and the beam's full degrees."""
+
+    model: str | None = None
+    least: Annotated[float, Field(gt=0, lt=1)] = 0.4
+    beam: Annotated[float, Field(gt=0, lt=150)] = 20.0
 
 
 class Separation(Section):
@@ -196,17 +216,31 @@ class Maps(_Step):
 
 
 class View(Section):
-    """How echograms are shown. It changes no result."""
+    """What the widgets show, and how. It changes no result."""
 
     frequency: Positive | str | None = None
     colours: Literal["perceptual", "EK500"] = "perceptual"
     colour_limits: tuple[float, float] = (-82.0, -30.0)
+    level_limits: tuple[float, float] = (60.0, 240.0)
     cleaned: bool = False
     seabed: bool = True
     schools: bool = False
+    time: tuple[str, str] | None = None
+    depth: tuple[float, float] | None = None
+    region: str | None = None
+    layer: Literal["estimate", "uncertainty", "error"] = "estimate"
+    points: bool = True
+    frame: Annotated[int, Field(ge=0)] = 0
+    foreground: bool = False
 
-    @model_validator(mode="after")
-    def _ascending(self) -> Self:
-        if self.colour_limits[0] >= self.colour_limits[1]:
-            raise ValueError("colour_limits must be the lower and then the higher")
-        return self
+    @field_validator("colour_limits", "level_limits", "depth")
+    @classmethod
+    def _ascending(cls, pair: tuple[float, float] | None) -> Any:
+        if pair and pair[0] >= pair[1]:
+            raise ValueError("it must be the lower and then the higher")
+        return pair
+
+    @field_validator("time")
+    @classmethod
+    def _times(cls, pair: tuple[str, str] | None) -> Any:
+        return pair and tuple(str(np.datetime64(each.removesuffix("Z"), "ms")) for each in pair)

@@ -13,15 +13,17 @@ import tomli_w
 import xarray as xr
 from pydantic import ValidationError
 
-from .. import echogram
+from .. import echogram, nets
 from ..echogram.integration import depth_extent
 from ..echogram.seabed import seabed_by_channel
-from ..io import open_survey
+from ..io import open_survey, read_line
 from ..io.cubes import holds_cube
 from ..io.survey import Source
-from ..labels import Labels, attach, edited_line, edited_tracks
+from ..labels import Labels, attach, corrected, edited_line, edited_tracks
 from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
-from ..model.echogram import channel_key, check
+from ..model.chunks import is_lazy
+from ..model.cube import is_cube
+from ..model.echogram import channel_key, check, is_log, on_pings
 from ..model.files import PathLike, atomic
 from ..model.tables import Table, computed
 from . import classes as classing
@@ -30,6 +32,7 @@ from .sections import (
     AttenuatedPings,
     BackgroundNoise,
     Classes,
+    Detection,
     ImpulseNoise,
     Integration,
     Limits,
@@ -37,6 +40,7 @@ from .sections import (
     MultifrequencyMask,
     Positive,
     Reading,
+    Review,
     Schools,
     Seabed,
     Section,
@@ -51,12 +55,17 @@ FILES = {
     ("classes", "model"): "model.npz",
     ("maps", "outline"): "outline.gpkg",
     ("multibeam", "currents"): "currents.csv",
+    ("seabed", "line"): "seabed-as-given.evl",
+    ("review", "model"): "reviewer.npz",
+    ("detection", "model"): "detector.npz",
 }
 """The settings that name a file, and what a run calls its copy of each."""
 
 _LARGEST = 1_000_000
-
-
+_SECTIONS = {
+    "cubes": {"version", "classes", "multibeam", "monitor"},
+    "logs": {"version", "frequency", "reading", "seabed", "classes", "detection", "maps", "view"},
+}
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
 
 
@@ -119,12 +128,14 @@ class Recipe(Section):
     transient_noise: TransientNoise = TransientNoise()
     background_noise: BackgroundNoise = BackgroundNoise()
     seabed: Seabed = Seabed()
+    review: Review = Review()
     limits: Limits = Limits()
     multifrequency_mask: MultifrequencyMask = MultifrequencyMask()
     schools: Schools = Schools()
     classes: Classes = Classes()
     separation: Separation = Separation()
     integration: Integration = Integration()
+    detection: Detection = Detection()
     maps: Maps = Maps()
     multibeam: Multibeam = Multibeam()
     monitor: Monitor = Monitor()
@@ -172,15 +183,11 @@ class Recipe(Section):
             recipe = recipe.replace(**{section: {key: str(file)}})
         return recipe
 
-    def to_toml(self, *, cube: bool | None = None) -> str:
-        """Give the settings as TOML: all, or those for a `cube`, or those for an echogram."""
-        own = {"multibeam", "monitor"}
-        unused = set(type(self).model_fields) - own - {"version", "classes"} if cube else own
-        text = tomli_w.dumps(
-            self.model_dump(
-                mode="json", exclude_none=True, exclude=None if cube is None else unused
-            )
-        )
+    def to_toml(self, kind: str | None = None) -> str:
+        """Give the settings as TOML: all, or those for "echograms", "cubes" or "logs"."""
+        unused = {"multibeam", "monitor", "detection"} if kind else set()
+        used = _SECTIONS.get(kind or "", set(type(self).model_fields) - unused)
+        text = tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, include=used))
         return re.sub(r"= \[\n +(\S+),\n +(\S+),\n\]", r"= [\1, \2]", text)  # Pairs on one line.
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -216,8 +223,19 @@ class Recipe(Section):
         tracks = self.multibeam.describer()(tracked)
         return tracks if (labels := self.labels()) is None else attach(tracks, labels)
 
+    def detections(self, log: xr.Dataset, seabed: xr.Dataset | None = None) -> pd.DataFrame:
+        """Compute the objects in a fish finder's log, with a person's corrections."""
+        path, least = self.files().get(("detection", "model")), self.detection.least
+        model = nets.Detector.pretrained() if path is None else nets.Detector.load(path)
+        bottom = self.find_seabed(log) if seabed is None else seabed
+        found = computed(model.predict(log, frequency=self.frequency, bottom=bottom, least=least))
+        found = found.assign(origin="model").reset_index(drop=True)
+        return found if (labels := self.labels()) is None else corrected(found, labels, log)
+
     def fitted(self, survey: xr.Dataset) -> tuple[Self, list[str]]:
         """Fill in what was left out to suit a survey, and say what was chosen."""
+        if is_cube(survey) or is_log(survey):
+            return self, []
         survey, said = check(survey), []
         channel = channel_index(survey, self.frequency)
         if self.frequency is None:
@@ -255,6 +273,8 @@ class Recipe(Section):
 
     def clean(self, survey: xr.Dataset) -> xr.Dataset:
         """Apply the noise filters that the survey has not been through, and a person's bad data."""
+        if "intensity" in survey:  # A fish finder's, as the viewer has it.
+            return survey
         done = {line.partition("(")[0] for line in notes(survey, "history")}
         for name in _FILTERS[3 * _is_averaged(survey) :]:
             if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
@@ -269,7 +289,8 @@ class Recipe(Section):
         return self.seabed.arguments() | {"threshold": threshold}
 
     def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
-        """Find the seabed, and lay redrawn stretches over it. Turned off, only they are left."""
+        """Find the seabed, and lay over it any given line and then any redrawn stretches."""
+        survey = survey.drop_vars("Sv", errors="ignore") if "intensity" in survey else survey
         if self.seabed.enabled:
             seabed = echogram.find_seabed(
                 survey, frequency=self.frequency, **self._seabed_levels(survey)
@@ -279,9 +300,15 @@ class Recipe(Section):
             seabed = xr.Dataset(
                 dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
             )
-        if (labels := self.labels()) is None or not labels.line_edits():
+        labels, depth = self.labels(), seabed["seabed_depth"]
+        if not (self.seabed.line or (labels and labels.line_edits())):
             return seabed
-        depth = edited_line(seabed["seabed_depth"], labels)
+        if self.seabed.line:
+            given = on_pings(survey, read_line(self.seabed.line))
+            if is_lazy(survey) and given.isnull().all():  # A view in memory may lie beside it.
+                raise InputError(f"{self.seabed.line} has no depth at these pings. Check it.")
+            depth = given.reset_coords(drop=True).fillna(depth).rename("seabed_depth")
+        depth = edited_line(depth, labels) if labels else depth
         ranges = range_at(survey, depth).isel(
             channel=channel_index(survey, self.frequency), drop=True, missing_dims="ignore"
         )
@@ -289,13 +316,16 @@ class Recipe(Section):
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
         """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
+        if "intensity" in survey:
+            return survey
         near = echogram.find_ringdown(raw) if self.limits.near is None else self.limits.near
         survey = echogram.limit(survey, near=near, far=self.limits.far)
         labels = self.labels()
         edits = labels.line_edits() if labels else []
-        if not (self.seabed.enabled or edits):
+        if not (self.seabed.enabled or edits or self.seabed.line):
             return survey
-        # Where a person has drawn the line, it holds for every channel.
+        # Where a person has drawn or given the line, it holds for every channel.
+        edits += [read_line(self.seabed.line)] if self.seabed.line else []
         trusted = [tuple(np.sort(edit["ping_time"].values)[[0, -1]]) for edit in edits]
         line = seabed_by_channel(raw, seabed["seabed_depth"], trusted, **self._seabed_levels(raw))
         return echogram.limit(survey, far=line - self.seabed.offset)

@@ -18,9 +18,12 @@ from .water import smooth
 _NMI = 1852.0
 
 
+def _plane(centre: tuple[float, float]) -> pyproj.Proj:
+    return pyproj.Proj(proj="laea", lon_0=centre[0], lat_0=centre[1], datum="WGS84")
+
+
 def _to_globe(xy: np.ndarray, centre: tuple[float, float]) -> np.ndarray:
-    plane = pyproj.Proj(proj="laea", lon_0=centre[0], lat_0=centre[1], datum="WGS84")
-    return np.c_[plane(xy[:, 0], xy[:, 1], inverse=True)]
+    return np.c_[_plane(centre)(xy[:, 0], xy[:, 1], inverse=True)]
 
 
 def _outline(shape: Any, centre: tuple[float, float], name: str) -> gpd.GeoDataFrame:
@@ -86,6 +89,10 @@ class Lake:
     def to_globe(self, xy: np.ndarray) -> np.ndarray:
         """Give longitude and latitude."""
         return _to_globe(xy, self.centre)
+
+    def from_globe(self, longitude: Any, latitude: Any) -> np.ndarray:
+        """Give `xy`."""
+        return np.c_[_plane(self.centre)(longitude, latitude)]
 
     def lanes(self, count: int) -> list[shapely.LineString]:
         """Give a boat's wandering north-south runs, each ending at the shallows."""

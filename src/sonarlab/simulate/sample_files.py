@@ -5,9 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from ..model.files import PathLike, atomic, cache_folder
+from ..model.places import WGS84
 from ..model.time import pauses
 from .ek60 import write_ek60
+from .fields import Lake
+from .logs import Log, lake_log
 from .scenes import scene
+from .sl2 import write_sl2
 from .water import Scene
 
 _CHECKOUT = Path(__file__).parents[3] / "data" / "samples"
@@ -22,6 +26,24 @@ def transects() -> Scene:
     ['herring', 'mackerel', 'sprat']
     """
     return scene(pings=1350, transects=3, seed=7)
+
+
+def lake() -> tuple[Lake, Log]:
+    """Simulate the lake and the log that are in ``samples() / "lake"``, with their truth.
+
+    Examples
+    --------
+    >>> list(lake()[1].objects)
+    ['class', 'outline']
+    """
+    made = Lake(seed=3, size=300, deepest=9)
+    return made, lake_log(made, lanes=9, fish=2500)
+
+
+def _write_lake(folder: Path) -> None:
+    made, log = lake()
+    write_sl2(log.survey, folder / "simulated.sl2")
+    made.outline.to_crs(WGS84).to_file(folder / "simulated.kmz", driver="LIBKML")
 
 
 def _write_transects(folder: Path) -> None:
@@ -43,7 +65,8 @@ def samples(folder: PathLike | None = None) -> Path:
     Returns
     -------
     pathlib.Path
-        It holds ``transects``: three EK60 files of three parallel transects.
+        It holds ``transects``: three EK60 files of three parallel transects; and ``lake``: a
+        Lowrance log and its shoreline.
 
     Examples
     --------
@@ -51,11 +74,12 @@ def samples(folder: PathLike | None = None) -> Path:
     3
     """
     root = Path(folder or (_CHECKOUT if _CHECKOUT.is_dir() else cache_folder("samples-1")))
-    if not (root / "transects").exists():
+    for name, write in {"transects": _write_transects, "lake": _write_lake}.items():
         try:
-            with atomic(root / "transects") as draft:
-                _write_transects(draft)
+            if not (root / name).exists():
+                with atomic(root / name) as draft:
+                    write(draft)
         except OSError:
-            if not (root / "transects").exists():  # Unless another process was quicker.
+            if not (root / name).exists():  # Unless another process was quicker.
                 raise
     return root

@@ -78,10 +78,8 @@ class Site:
 
     def scores(self, tracked: pd.DataFrame) -> dict[str, float]:
         """Give IDF1, and the share of animals that one track follows for half their time."""
-        counts, seen = (
-            self._overlaps(tracked),
-            self.truth.groupby("object")["label"].agg(["size", "first"]),
-        )
+        counts = self._overlaps(tracked)
+        seen = self.truth.groupby("object")["label"].agg(["size", "first"])
         right = counts.to_numpy()[linear_sum_assignment(counts, maximize=True)].sum()
         animals = seen["size"][seen["first"] != "non-biological"]
         followed = counts.max().reindex(animals.index, fill_value=0) >= animals / 2
@@ -200,10 +198,8 @@ def site(
     """
     require_positive(seconds=seconds, scale=scale)
     rng, count = np.random.default_rng(seed), max(1, round(seconds * _RATE))
-    rows, columns = (
-        np.arange(10, 0, -scale) - scale / 2,
-        np.arange(-_SIDE / 2, _SIDE / 2, scale) + scale / 2,
-    )
+    rows = np.arange(10, 0, -scale) - scale / 2
+    columns = np.arange(-_SIDE / 2, _SIDE / 2, scale) + scale / 2
     grid = Grid(rows, columns, False)
     (x, y, _), shape = grid.pixels, grid.shape
     current = 2 * np.cos(np.pi * np.arange(count) / count) * np.exp(0.5j if elsewhere else 0.1j)

@@ -70,10 +70,8 @@ class Scene:
         cut = spans(
             np.asarray(schools["outline"], object), milliseconds(self.survey["ping_time"].values)
         )
-        votes, planted = (
-            np.zeros((len(schools), len(self.schools) + 1), int),
-            self.truth["school"].values,
-        )
+        votes = np.zeros((len(schools), len(self.schools) + 1), int)
+        planted = self.truth["school"].values
         for row, ping, first, stop in sample_runs(
             cut, depth, slope, (0.0, SPACING), planted.shape[1]
         ):

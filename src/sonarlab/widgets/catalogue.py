@@ -1,4 +1,4 @@
-"""A survey's schools, found a stretch at a time as a widget needs them."""
+"""The objects to label: a survey's schools, found as they are needed, or a log's detections."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,25 +6,38 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 from tqdm.dask import TqdmCallback
 
-from ..learn import school_features
-from ..model.echogram import check
+from .. import learn, nets
+from ..echogram import describe_region
+from ..labels import Labels, attach, corrected
+from ..labels.detections import NOTHING
+from ..model.echogram import channel_labels, check_either
+from ..model.errors import InputError
 from ..model.outlines import BAD_DATA
-from ..model.tables import Table, concatenate, partition_spans, spans_between
+from ..model.tables import Table, computed, concatenate, partition_spans, spans_between
 from ..model.time import nanoseconds
 from ..recipe import Recipe
+from ..simulate.logs import CLASSES
 
 _IN_MEMORY = 60_000_000  # Samples of cleaned water to keep, so that tuning need not clean again.
 _FEW = 8  # Partitions that are simply all loaded.
+_SHOWN = {
+    "mean_depth": "m deep",
+    "length": "m long",
+    "thickness": "m thick",
+    "area": "m²",
+    "duration": "s",
+}
 
 
 class Catalogue:
     """The schools that `sonarlab run` would find with a recipe, or those that were given."""
 
     def __init__(self, survey: xr.Dataset, recipe: Recipe, schools: Table | None) -> None:
-        self._survey, self._given = check(survey), schools
+        self._survey, self._given = check_either(survey), schools
         self.recipe = recipe.fitted(survey)[0]
         self._edits: Any = None
         self._settings: Any = None
@@ -51,7 +64,7 @@ class Catalogue:
     def _detect(self) -> None:
         table = self.recipe.find_schools(self.water) if self._given is None else self._given
         is_described = {"start_time", "samples"} <= set(table.columns)
-        self._hold(school_features(table) if is_described else table)
+        self._hold(learn.school_features(table) if is_described else table)
 
     def _hold(self, table: Table) -> None:
         self._table, lazy = table, isinstance(table, dd.DataFrame)
@@ -87,3 +100,66 @@ class Catalogue:
             with TqdmCallback(desc="Finding schools", delay=2, leave=False):
                 self._hold(self._table.compute())
         return self._parts(range(len(self._spans)))
+
+    def classes(self) -> list[str]:
+        """Give the classes to offer if the user names none."""
+        return []
+
+    def labelled(self, labels: Labels) -> pd.DataFrame:
+        """Give everything, with its labels."""
+        return attach(self.everything(), labels)
+
+    def describe(self, outline: Any) -> tuple[list[str], dict[float, float]]:
+        """Give some facts of a region, and its Sv at each frequency in kHz."""
+        water, recipe = self.water, self.recipe
+        found = describe_region(water, outline, frequency=recipe.frequency, speed=recipe.speed)
+        levels = {label: found[f"Sv_{label}"] for label in channel_labels(water)}
+        facts = [f"{found[name]:,.1f} {unit}" for name, unit in _SHOWN.items()]
+        facts += [f"Sv {label} kHz {level:.1f} dB" for label, level in levels.items()]
+        return facts, dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
+
+    def certainties(self, labels: Labels) -> pd.DataFrame:
+        """Give the objects at hand, with the `certainty` of a model of the labels so far."""
+        table = attach(self.at_hand(labels.regions()["outline"]), labels)
+        settings = self.recipe.classes
+        if advice := learn.what_to_label(table["label"]):
+            raise InputError(advice)
+        features = list(settings.features or learn.feature_sets(table)["portable"])
+        model = learn.Classifier(settings.kind).fit(table[features], table["label"])
+        return learn.classify(model, table)
+
+
+class Detections(Catalogue):
+    """What `sonarlab run` would detect in a fish finder's log, or what was given."""
+
+    def _clean(self) -> None:
+        self.water = self._survey
+
+    def _detect(self) -> None:
+        table = pd.DataFrame({"class": [], "score": [], "outline": []})
+        if self._given is not None:
+            table = computed(self._given)
+        elif nets.available():
+            with TqdmCallback(desc="Detecting", delay=2, leave=False):
+                seabed = self.recipe.find_seabed(self.water)
+                table = self.recipe.replace(classes={"labels": None}).detections(self.water, seabed)
+        self._hold(table.reindex(columns=list(dict.fromkeys([*table, "class", "score"]))))
+
+    def classes(self) -> list[str]:
+        """Give the detector's classes, and one for its false alarms."""
+        return list(dict.fromkeys([*CLASSES, *self._table["class"].dropna(), NOTHING]))
+
+    def labelled(self, labels: Labels) -> pd.DataFrame:
+        """Give the corrected detections."""
+        return corrected(self._table, labels, self.water)
+
+    def describe(self, outline: Any) -> tuple[list[str], dict[float, float]]:
+        """Give a region's depths, and what the detector made of it."""
+        own = self._table[shapely.equals_exact(np.asarray(self._table["outline"], object), outline)]
+        facts = [f"{outline.bounds[1]:.1f} to {outline.bounds[3]:.1f} m deep"]
+        guesses = zip(own["class"], own["score"], strict=True)
+        return facts + [f"the model says {name} ({score:.2f})" for name, score in guesses], {}
+
+    def certainties(self, labels: Labels) -> pd.DataFrame:
+        """Give the detections, with the detector's score as their `certainty`."""
+        return self._table.assign(certainty=self._table["score"].fillna(0))

@@ -24,7 +24,7 @@ class Drawing:
 
     def __init__(
         self,
-        on_region: Callable[[Any], None],
+        on_region: Callable[[Any], None] | None,
         on_line: Callable[[xr.DataArray], None] | None = None,
     ) -> None:
         self._on_region, self._on_line = on_region, on_line
@@ -39,15 +39,15 @@ class Drawing:
         options = {"hooks": [lambda plot, _: self._sources.append(plot.handles["source"])], **_INK}
         filled = {"fill_alpha": 0.15, "fill_color": "#111111", **options}
         layers = [styled(boxes, **filled), styled(polygons, **filled), styled(path, **options)]
-        self._streams += [
-            hv.streams.BoxEdit(source=layers[0], num_objects=1, subscribers=[self._box]),
-            hv.streams.PolyDraw(source=layers[1], num_objects=1, subscribers=[self._polygon]),
+        tools = [
+            (hv.streams.BoxEdit, self._box),
+            (hv.streams.PolyDraw, self._polygon),
+            (hv.streams.FreehandDraw, self._line),
         ]
-        if self._on_line is None:
-            return layers[:2]
-        line = hv.streams.FreehandDraw(source=layers[2], num_objects=1, subscribers=[self._line])
-        self._streams.append(line)
-        return layers
+        wanted = slice(0 if self._on_region else 2, 3 if self._on_line else 2)
+        for layer, (tool, action) in zip(layers[wanted], tools[wanted], strict=True):
+            self._streams.append(tool(source=layer, num_objects=1, subscribers=[action]))
+        return layers[wanted]
 
     def clear(self) -> None:
         """Wipe what was drawn."""
@@ -56,14 +56,14 @@ class Drawing:
             source.data = {name: [] for name in source.data}
 
     def _box(self, data: dict[str, Any]) -> None:
-        if len(data.get("x0", ())):
+        if len(data.get("x0", ())) and self._on_region:
             left, right = _numbers([data["x0"][-1], data["x1"][-1]])
             self._on_region(shapely.box(left, data["y0"][-1], right, data["y1"][-1]))
 
     def _polygon(self, data: dict[str, Any]) -> None:
         # Unfinished polygons arrive too, and each replaces the last.
         self.is_pending = len(data.get("xs", ())) > 0
-        if len(data.get("xs", ())) and len(data["xs"][-1]) > 2:
+        if len(data.get("xs", ())) and len(data["xs"][-1]) > 2 and self._on_region:
             self._on_region(shapely.Polygon(np.c_[_numbers(data["xs"][-1]), data["ys"][-1]]))
 
     def _line(self, data: dict[str, Any]) -> None:

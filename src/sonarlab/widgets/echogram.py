@@ -12,15 +12,17 @@ import xarray as xr
 from bokeh.models import CustomJS
 
 from ..echogram.integration import depth_extent
-from ..model.echogram import channel_index, channel_key, channel_labels, check
+from ..model.echogram import channel_index, channel_key, channel_labels, check_either, is_log
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import elements
 from ..plot.elements import styled
 from ..plot.pictures import NO_MAP, thin_track, time_extent
+from ..plot.pixels import as_levels, to_levels
 from ..recipe import Recipe
+from .base import Widget
 from .frames import Frame, Frames
-from .parts import recipe_code, row, show, sized, working
+from .parts import row, sized, working
 
 # The user may have zoomed while Python was moving the axes, so the browser has the last word.
 _REPORT_AXES = "setTimeout(() => Bokeh.index.find_one(cb_obj)?.trigger_ranges_update_event(), 100)"
@@ -29,7 +31,7 @@ _PIXELS = (1000, 400)
 _LOW = 190  # Pixels of height for the histogram and the map.
 
 
-class Echogram:
+class Echogram(Widget):
     """Browse an echogram, with a live threshold, its histogram and NASC, and a linked map.
 
     Pan and zoom read only what is in view. A view of more than 10 million samples comes from
@@ -39,7 +41,7 @@ class Echogram:
     Parameters
     ----------
     survey : xarray.Dataset
-        An echogram.
+        An echogram, or a fish finder's log.
     seabed : xarray.Dataset or xarray.DataArray, optional
         As `find_seabed` gives, or a line of depths such as `sl.io.read_line` gives. By default
         it is found in the view.
@@ -74,18 +76,23 @@ class Echogram:
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        self._recipe = Recipe.of(recipe)
-        self.survey = survey = self._recipe.prepare(check(survey))
+        self._recipe = self._start_from(recipe)
+        self._is_log = is_log(survey)
+        self.survey = self._recipe.prepare(check_either(survey))
+        survey = as_levels(self.survey)
         if schools is not None:
             self._recipe = self._recipe.replace(view={"schools": True})
         seabed = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
-        self._frames, self._track = (
-            Frames(survey, seabed, self._source(schools)),
-            thin_track(survey),
-        )
+        self._frames = Frames(survey, seabed, self._source(schools))
+        self._track = thin_track(survey)
         self._times = time_extent(survey)
         self._deepest = max(depth_extent(survey)[1], 1.0)
         self._depths = (0.0, self._deepest)
+        self._whole, view = (self._times, self._depths), self._recipe.view
+        # A recipe may have been saved on another survey.
+        start, end = np.array(view.time or self._times, "M8[ns]")
+        if start <= self._times[1] and end >= self._times[0]:
+            self._set_view(view.time, view.depth)
         self._redraw = hv.streams.Counter()
         self._is_moved = False
         self._status = w.HTML()
@@ -95,23 +102,17 @@ class Echogram:
 
     @property
     def recipe(self) -> Recipe:
-        """The settings on screen, for ``sonarlab run --recipe`` or another widget."""
-        return self._recipe
+        """The settings and the zoom on screen, for ``sonarlab run --recipe`` or another widget."""
+        time = np.datetime_as_string(np.array(self._times), "ms").tolist()
+        zoom = {
+            "time": None if self._times == self._whole[0] else time,
+            "depth": None if self._depths == self._whole[1] else self._depths,
+        }
+        return self._recipe.replace(view=zoom)
 
-    @property
-    def code(self) -> str:
-        """Python that brings back this view of a ``survey``, to paste into a cell."""
+    def _arguments(self) -> str:
         given = [name for name in ("seabed", "schools") if getattr(self._frames, name) is not None]
-        return self._code("Echogram", ", ".join(["survey", *(f"{name}={name}" for name in given)]))
-
-    def _code(self, widget: str, arguments: str, then: str = "") -> str:
-        times = tuple(np.datetime_as_string(np.array(self._times), "ms").tolist())
-        return (
-            f"{recipe_code(self.recipe)}"
-            f"viewer = sl.widgets.{widget}({arguments}, recipe=recipe)\n"
-            f"viewer.zoom(time={times}, depth={self._depths})\n"
-            f"{then}viewer"
-        )
+        return ", ".join(["survey", *(f"{name}={name}" for name in given)])
 
     @property
     def view(self) -> dict[str, Any]:
@@ -164,8 +165,13 @@ class Echogram:
                 **slider,
             ),
         }
+        if self._is_log:
+            controls = {name: controls[name] for name in ("frequency", "colours", "seabed")}
+            controls["level_limits"] = w.FloatRangeSlider(
+                value=view.level_limits, max=255, description="Colour limits (of 255)", **slider
+            )
         for name, control in controls.items():
-            sized(control, "400px" if name in ("colour_limits", "threshold") else "auto")
+            sized(control, "400px" if hasattr(control, "step") else "auto")
             control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
         return controls
 
@@ -187,6 +193,10 @@ class Echogram:
     def _summary(self) -> str:
         frame, threshold = self.frame, self._recipe.integration.threshold
         pings = f"{frame.pings:,} pings in view"
+        if self._is_log:
+            return " · ".join(
+                filter(None, [frame.note, pings, "uncalibrated, so there is no NASC"])
+            )
         if frame.note:
             return f"<b>{frame.note}</b> · {pings} · zoom in for cleaning, the seabed and NASC"
         if frame.nasc is None or np.isnan(frame.nasc):
@@ -207,7 +217,7 @@ class Echogram:
                 )
             elif name:
                 self._recipe = self._recipe.replace(view={name: value})
-            if name not in ("colours", "colour_limits"):
+            if name not in ("colours", "colour_limits", "level_limits"):
                 self.frame = self._make_frame()
             self._status.value = self._summary()
         self._redraw.event()
@@ -253,6 +263,8 @@ class Echogram:
     def _echogram(self) -> hv.DynamicMap:
         def draw() -> hv.Image:
             view = self._recipe.view
+            if self._is_log:
+                return elements.image(to_levels(self.frame.pixels), view.colours, view.level_limits)
             return elements.image(self.frame.pixels, view.colours, view.colour_limits)
 
         image = self._live(draw)
@@ -283,16 +295,14 @@ class Echogram:
         frame = elements.map_frame(east, north, (340, _LOW))
         return styled(elements.track(east, north) * seen, toolbar=None, active_tools=[], **frame)
 
-    def _plots(self) -> tuple[Any, Any]:
-        below = self._live(self._beside_map)
-        if not self._track.empty:
-            below = styled(below + self._map(), shared_axes=False, toolbar=None)
-        return self._echogram(), below
+    def _plots(self) -> tuple[Any, ...]:
+        below = [] if self._is_log else [self._live(self._beside_map)]
+        below += [] if self._track.empty else [self._map()]
+        if len(below) > 1:
+            below = [styled(hv.Layout(below), shared_axes=False, toolbar=None)]
+        return self._echogram(), *below
 
     def _rows(self) -> list[Any]:
         controls = list(self.controls.values())
-        return [row(controls[:5]), row(controls[5:]), self._status]
-
-    def _ipython_display_(self) -> None:
         no_map = [w.HTML(NO_MAP)] * (self._track.empty and self._has_map)
-        show(w.VBox(self._rows()), *self._plots(), *no_map)
+        return [row(controls[:5]), row(controls[5:]), *no_map, self._status]

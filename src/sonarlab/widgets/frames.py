@@ -91,7 +91,7 @@ class Frames:
             seabed = recipe.find_seabed(raw) if self.seabed is None else self._given_seabed(raw)
             limited = recipe.limit(shown, raw, seabed)
             water, line = (limited, seabed["seabed_depth"]) if view.seabed else (water, None)
-        if view.schools and self.schools is None:
+        if view.schools and self.schools is None and "intensity" not in raw:
             clean = limited if view.cleaned else recipe.limit(recipe.clean(raw), raw, seabed)
             outlines = np.asarray(_schools(recipe, clean)["outline"], object)
         elif view.schools:

@@ -13,11 +13,9 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from .. import learn
-from ..echogram import describe_region
 from ..labels import Labels, attach
 from ..labels.joining import covering
-from ..model.echogram import channel_labels
+from ..model.echogram import is_log
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.outlines import BAD_DATA, as_outline
@@ -26,19 +24,11 @@ from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
 from ..plot.pictures import time_extent
-from ..recipe import Recipe
-from .catalogue import Catalogue
+from .catalogue import Catalogue, Detections
 from .drawing import Drawing
 from .echogram import Echogram
 from .parts import button, class_buttons, guarded, own_labels, row, sized
 
-_SHOWN = {
-    "mean_depth": "m deep",
-    "length": "m long",
-    "thickness": "m thick",
-    "area": "m²",
-    "duration": "s",
-}
 _SIZES = [(name, side) for name in ("candidate", "link", "school") for side in (0, 1)]
 
 
@@ -68,13 +58,13 @@ class Labeler(Echogram):
     Parameters
     ----------
     survey : xarray.Dataset
-        An echogram.
+        An echogram; or a fish finder's log, to correct what the detector finds.
     labels : Labels or path, optional
         By default the recipe's, or else ``labels.db``.
     classes : sequence of str, optional
         Classes to offer, besides those in the labels and those that you type.
     schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
-        By default they are found by the recipe, whose settings can then be tuned here.
+        Or detections. By default they are found by the recipe, whose settings can be tuned here.
     recipe : Recipe or path, optional
         The settings to start from.
 
@@ -102,7 +92,7 @@ class Labeler(Echogram):
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        self.labels, recipe = own_labels(labels, Recipe.of(recipe))
+        self.labels, recipe = own_labels(labels, self._start_from(recipe))
         recipe = recipe.replace(view={"schools": True})
         self.classes = [str(name) for name in classes]
         self.selected: Any = None
@@ -112,35 +102,25 @@ class Labeler(Echogram):
         self._step, self._given = self.next_unlabelled, schools
         self._said, self._buttons = w.HTML(), row([])
         self._drawing = Drawing(self._guarded(self.select), self._guarded(self.redraw_seabed))
-        self._catalogue = Catalogue(survey, recipe, schools)
+        self._catalogue = (Detections if is_log(survey) else Catalogue)(survey, recipe, schools)
+        self.classes = self.classes or self._catalogue.classes()
         super().__init__(survey, recipe=recipe)
-        self._refresh("Click a school or draw a region, and press its class.")
+        self._refresh("Click an outline or draw a region, and press its class.")
 
-    @property
-    def code(self) -> str:
-        """Python that brings back this widget on a ``survey``, to paste into a cell."""
-        given = ", schools=schools" * (self._given is not None)
-        return self._code("Labeler", f"survey, classes={self.classes!r}{given}")
+    def _arguments(self) -> str:
+        return f"survey, classes={self.classes!r}" + ", schools=schools" * (self._given is not None)
 
     def table(self) -> pd.DataFrame:
-        """Give all the schools, with their features and labels, for `Trainer` or `sl.learn`."""
-        return attach(self._catalogue.everything(), self.labels)
+        """Give all the schools with their labels, for `Trainer`; or the corrected detections."""
+        return self._catalogue.labelled(self.labels)
 
     def select(self, outline: shapely.Geometry | None, region: str | None = None) -> None:
         """Select an outline, and show its frequency response and descriptors."""
         self.selected = None if outline is None else as_outline(outline)
         self._region, self._levels, text = region, {}, "Nothing is selected."
         if self.selected is not None:
-            recipe, water = self._catalogue.recipe, self._catalogue.water
-            found = describe_region(
-                water, self.selected, frequency=recipe.frequency, speed=recipe.speed
-            )
-            levels = {label: found[f"Sv_{label}"] for label in channel_labels(water)}
-            self._levels = dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
-            facts = [f"{found[name]:,.1f} {unit}" for name, unit in _SHOWN.items()]
-            facts += [f"Sv {label} kHz {level:.1f} dB" for label, level in levels.items()]
-            name = self._selected_name()
-            text = f"Selected: {name} · {' · '.join(facts)}"
+            facts, self._levels = self._catalogue.describe(self.selected)
+            text = " · ".join([f"Selected: {self._selected_name()}", *facts])
         self._refresh(text)
 
     def _selected_name(self) -> str:
@@ -221,20 +201,15 @@ class Labeler(Echogram):
                 )
                 if later := [(key, i) for i, key in enumerate(order) if key > mark]:
                     return self._go_to(outlines.iloc[min(later)[1]])
-        return self._refresh("No unlabelled school is left. To find more, open School detection.")
+        return self._refresh("Nothing unlabelled is left.")
 
     def least_certain(self) -> None:
-        """Go to the school that a forest, trained on the labels so far, is least sure of."""
+        """Go to the object that a forest on the labels so far, or the detector, doubts most."""
         self._step, self._regions = self.least_certain, self.labels.regions()
-        table = attach(self._catalogue.at_hand(self._regions["outline"]), self.labels)
-        if advice := learn.what_to_label(table["label"]):
-            raise InputError(advice)
-        features = list(self._recipe.classes.features or learn.feature_sets(table)["portable"])
-        model = learn.Classifier(self._recipe.classes.kind).fit(table[features], table["label"])
-        rest = learn.classify(model, self._unlabelled(table))
+        rest = self._unlabelled(self._catalogue.certainties(self.labels))
         rest = rest[[not each.equals_exact(self.selected, 0) for each in rest["outline"]]]
         if rest.empty:
-            return self._refresh("Every other school is labelled.")
+            return self._refresh("Everything else is labelled.")
         return self._go_to(rest["outline"].iloc[rest["certainty"].argmin()])
 
     def _unlabelled(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -362,7 +337,7 @@ class Labeler(Echogram):
         }
         buttons = [button(text, self._guarded(action)) for text, action in actions.items()]
         tuning = [w.Accordion([row(self.detection.values())], titles=["School detection"])] * (
-            self._given is None
+            self._given is None and not self._is_log
         )
         return [
             *tuning,
@@ -379,6 +354,10 @@ class Labeler(Echogram):
                 self._drawing.clear()
             names = self._names()
             outlines = np.asarray(self._regions["outline"][names.index], object)
+            if self._is_log:  # The detector's classes show too, under the person's.
+                found = self._catalogue.everything()
+                outlines = np.r_[np.asarray(found["outline"], object), outlines]
+                names = pd.concat([found["class"], names])
             return pictures.wash(self.frame.pixels, outlines, names.tolist(), self.classes)
 
         def selection() -> hv.Curve:

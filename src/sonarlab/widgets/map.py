@@ -21,9 +21,9 @@ from ..model.errors import InputError
 from ..model.places import WGS84
 from ..plot import maps as pictures
 from ..plot.elements import styled
-from ..recipe import Recipe
+from .base import Widget
 from .echogram import Echogram
-from .parts import button, guarded, recipe_code, row, show, sized, working
+from .parts import button, guarded, row, sized, working
 
 _SIZE = (460, 400)
 _LAYERS = {
@@ -38,7 +38,7 @@ _OWN = {
 _MERCATOR = "EPSG:3857"
 
 
-class Map:
+class Map(Widget):
     """Interpolate points onto a map, and see each setting's effect.
 
     Lasso bad points to leave them out. With a `survey`, tap the map to see that place's echogram.
@@ -84,11 +84,11 @@ class Map:
         tiles: bool = False,
         recipe: Any = None,
     ) -> None:
-        self._recipe = Recipe.of(recipe)
+        self._recipe = self._start_from(recipe)
         if outline is not None and not hasattr(outline, "geometry"):
             self._recipe, outline = self._recipe.replace(maps={"outline": str(outline)}), None
-        self._arguments = f"points, {value!r}" + ", outline=outline" * (outline is not None)
-        self._arguments += ", survey=survey" * (survey is not None) + ", tiles=True" * tiles
+        self._given = f"points, {value!r}" + ", outline=outline" * (outline is not None)
+        self._given += ", survey=survey" * (survey is not None) + ", tiles=True" * tiles
         self._all = Samples.of(
             points, value, self._recipe.maps.outline if outline is None else outline
         )
@@ -102,22 +102,12 @@ class Map:
         self._show()
 
     @property
-    def recipe(self) -> Recipe:
-        """The settings on screen, with what was lassoed out, for ``sonarlab run``."""
-        return self._recipe
-
-    @property
     def points(self) -> Any:
         """The points that have not been lassoed out."""
         return self._samples.points
 
-    @property
-    def code(self) -> str:
-        """Python that brings back this widget on its ``points``, to paste into a cell."""
-        return (
-            f"{recipe_code(self.recipe)}live = sl.widgets.Map({self._arguments}, recipe=recipe)\n"
-            f"live.controls['layer'].value = {self.controls['layer'].value!r}\nlive"
-        )
+    def _arguments(self) -> str:
+        return self._given
 
     def exclude(self, ring: Any) -> None:
         """Leave out the points within a ring of (x, y), as the map's axes show them."""
@@ -166,7 +156,7 @@ class Map:
         self._show()
 
     def _make_controls(self) -> dict[str, Any]:
-        settings, slider = self._recipe.maps, {"continuous_update": False}
+        settings, view, slider = self._recipe.maps, self._recipe.view, {"continuous_update": False}
         scale = np.log10([np.ptp(self._all.xy, axis=0).max() + 1, self._all.values.var() + 1e-9])
         models = [
             ("chosen by itself", ""),
@@ -175,8 +165,8 @@ class Map:
         counts = sorted({4, 8, 16, 32, settings.neighbours} - {"sectors"})
         controls = {
             "method": w.Dropdown(options=[*_OWN, "triangulation"], description="Method"),
-            "layer": w.Dropdown(options=_LAYERS, description="Show"),
-            "points": w.Checkbox(True, description="Points", indent=False),
+            "layer": w.Dropdown(options=_LAYERS, value=view.layer, description="Show"),
+            "points": w.Checkbox(view.points, description="Points", indent=False),
             "model": w.Dropdown(options=models, description="Variogram"),
             "neighbours": w.Dropdown(options=["sectors", *counts], description="Neighbours"),
             "range": w.FloatLogSlider(
@@ -203,6 +193,7 @@ class Map:
         if not self._is_quiet:
             with working(self._status):
                 if name in ("layer", "points"):
+                    self._recipe = self._recipe.replace(view={name: value})
                     self._show()
                 else:
                     self._change(**{name: None if value == "" else value})
@@ -303,11 +294,6 @@ class Map:
         return [both, *([self.viewer._echogram()] if self.viewer else [])]
 
     def _rows(self) -> list[Any]:
-        controls, undo = (
-            list(self.controls.values()),
-            button("Undo lasso", guarded(self._status, self.undo)),
-        )
+        controls = list(self.controls.values())
+        undo = button("Undo lasso", guarded(self._status, self.undo))
         return [row([*controls[:3], undo]), row([*controls[3:], self._refit]), self._status]
-
-    def _ipython_display_(self) -> None:
-        show(w.VBox(self._rows()), *self._plots())

@@ -3,13 +3,10 @@
 import asyncio
 import contextlib
 import html
-import pprint
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import holoviews as hv
 import ipywidgets as w
-from IPython.display import display
 
 from ..labels import Labels
 from ..model.errors import InputError
@@ -102,18 +99,3 @@ def own_labels(labels: Labels | PathLike | None, recipe: Recipe) -> tuple[Labels
             f"{labels.path} is a run's record. Give your own labels, or a renamed copy."
         )
     return labels, recipe.replace(classes={"labels": str(labels.path)})
-
-
-def recipe_code(recipe: Recipe) -> str:
-    """Give a line of Python that makes a recipe."""
-    settings = pprint.pformat(
-        recipe.model_dump(exclude_defaults=True), compact=True, sort_dicts=False
-    )
-    return f"recipe = sl.Recipe.of({settings})\n"
-
-
-def show(*parts: Any) -> None:
-    """Display controls and plots as siblings: a plot inside an Output would hang a report."""
-    if not hv.extension._loaded:
-        hv.extension("bokeh", inline=True, logo=False)
-    display(*parts)

@@ -29,10 +29,8 @@ class Reel:
 
     def __init__(self, cube: xr.Dataset, recipe: Recipe) -> None:
         self.cube, self.grid, self.time = cube, Grid.of(cube), nanoseconds(cube["time"].values)
-        self.fan, self._length = (
-            Fan(self.grid, SIZE[0]),
-            max(300, _PIXELS // self.grid.pixels[0].size),
-        )
+        self.fan = Fan(self.grid, SIZE[0])
+        self._length = max(300, _PIXELS // self.grid.pixels[0].size)
         self._playing: Iterator[Any] = iter(())
         self._last: Any = (-_AHEAD, None, None)
         self._until = 0
@@ -112,18 +110,14 @@ class Reel:
 
     def _with_background(self, frame: int) -> tuple[np.ndarray, np.ndarray]:
         if not 0 <= frame - self._last[0] < 20 or frame >= self._until:
-            seconds, self._until = (
-                self.recipe.multibeam.background,
-                min(frame + _AHEAD, self.time.size),
-            )
+            seconds = self.recipe.multibeam.background
+            self._until = min(frame + _AHEAD, self.time.size)
             first, stop = needed(self.time, seconds, frame, self._until)
             frames = with_backgrounds(
                 read_frames(self.cube, first, stop), self.time[first:stop], self.grid.shape, seconds
             )
-            self._playing, self._last = (
-                ((i, *each[1:]) for i, each in enumerate(frames, first)),
-                (first - 1,),
-            )
+            self._playing = ((i, *each[1:]) for i, each in enumerate(frames, first))
+            self._last = (first - 1,)
         while self._last[0] < frame:
             self._last = next(self._playing)
         return self._last[1], self._last[2]

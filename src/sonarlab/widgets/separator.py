@@ -15,7 +15,7 @@ from tqdm.dask import TqdmCallback
 from .. import echogram
 from ..echogram.cuts import Cut, Loudest
 from ..echogram.sweeps import LEVELS, reference_of, sweep
-from ..model.echogram import channel_index, channel_labels
+from ..model.echogram import channel_index, channel_labels, check
 from ..model.errors import InputError
 from ..model.outlines import as_outline
 from ..model.tables import Table
@@ -85,8 +85,9 @@ class Separator(Echogram):
         self._part_later, self._is_quiet = Later(guarded(self._table, self._part)), False
         # Bokeh's own lines move at no cost, where HoloViews would redraw each plot.
         self._marks: list[list[Span]] = []
-        super().__init__(survey, schools=schools, recipe=recipe)
+        super().__init__(check(survey), schools=schools, recipe=recipe)
         self.separation = self._sliders()
+        self._is_chosen = region is not None or (region := self._saved_region()) is not None
         if region is None:
             time = milliseconds(self.survey["ping_time"].values[: self._most_pings()][[0, -1]])
             region = shapely.box(time[0] - 1, -1, time[1] + 1, self._deepest + 1)
@@ -96,14 +97,12 @@ class Separator(Echogram):
         else:
             self._on_slide()
 
-    @property
-    def code(self) -> str:
-        """Python that brings back this widget on a ``survey``, to paste into a cell."""
-        region = f"shapely.from_wkt({self.region.wkt!r})"
-        return "import shapely\n" + self._code("Separator", f"survey, {region}")
+    def _arguments(self) -> str:
+        return "survey" + ", schools=schools" * (self._frames.schools is not None)
 
     def select(self, region: shapely.Geometry) -> None:
         """Read a region, given in milliseconds since 1970 and metres of depth."""
+        self._is_chosen |= region is not self.region
         self._read(region)
         self._chosen.event()
         self._on_slide()
@@ -117,6 +116,12 @@ class Separator(Echogram):
             raise InputError(str(self.cut))
         self._move(top=self.cut.threshold, bottom=self.cut.threshold)
         self._on_slide("top")
+
+    def _saved_region(self) -> shapely.Geometry | None:
+        """Give the recipe's region, unless it is of another survey."""
+        region = shapely.from_wkt(self._recipe.view.region, on_invalid="ignore")
+        first, last = milliseconds(np.array(self._whole[0]))
+        return region if region and region.bounds[0] < last and region.bounds[2] > first else None
 
     def _most_pings(self) -> int:
         return max(1, 2 * VIEW_SAMPLES // self.survey["Sv"][:, 0].size)
@@ -138,6 +143,7 @@ class Separator(Echogram):
             )
             self.curves = sweep(self.curves.compute(), self.separation["side"].value, LEVELS)
         self.region = region
+        self._recipe = recipe.replace(view={"region": region.wkt if self._is_chosen else None})
         self._own, self._common = Loudest(self.curves), Loudest(self.curves, "common")
         self.cut: Cut = echogram.suggest_cut(self.curves)
         self._say_cut()

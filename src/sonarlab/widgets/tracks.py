@@ -21,14 +21,15 @@ from ..plot import tracks as pictures
 from ..plot.classes import colour_of
 from ..plot.elements import styled
 from ..recipe import Recipe
-from .parts import Later, button, class_buttons, guarded, own_labels, recipe_code, row, show, sized
+from .base import Widget
+from .parts import Later, button, class_buttons, guarded, own_labels, row, sized
 from .reel import Reel
 
 _TRAIL = np.timedelta64(5, "s")
 _SHOWN = {"targets": "targets", "major_axis": "m long", "speed": "m/s", "intensity": "of 255"}
 
 
-class Tracks:
+class Tracks(Widget):
     """Play a multibeam recording with its targets and tracks; tune, label and mend them.
 
     Click a target to select its track. Every edit is on disk before it shows.
@@ -70,7 +71,7 @@ class Tracks:
         recipe: Any = None,
     ) -> None:
         self.cube, self.classes = check_cube(cube), list(classes)
-        self.labels, self._recipe = own_labels(labels, Recipe.of(recipe))
+        self.labels, self._recipe = own_labels(labels, self._start_from(recipe))
         self.selected: int | None = None
         self._counts: Any = None
         self._text = ""
@@ -83,18 +84,12 @@ class Tracks:
 
     @property
     def recipe(self) -> Recipe:
-        """The settings on screen, for ``sonarlab run`` or ``sonarlab monitor``."""
-        return self._recipe
+        """The settings and the frame on screen, for ``sonarlab run`` or ``sonarlab monitor``."""
+        frame, view = (self.controls[name].value for name in ("frame", "view"))
+        return self._recipe.replace(view={"frame": frame, "foreground": view == "foreground"})
 
-    @property
-    def code(self) -> str:
-        """Python that brings back this widget on a ``cube``, to paste into a cell."""
-        values = (
-            f"player.controls[{n!r}].value = {self.controls[n].value!r}\n"
-            for n in ("view", "frame")
-        )
-        made = f"player = sl.widgets.Tracks(cube, classes={self.classes!r}, recipe=recipe)\n"
-        return f"{recipe_code(self.recipe)}{made}{''.join(values)}player"
+    def _arguments(self) -> str:
+        return f"cube, classes={self.classes!r}"
 
     def table(self) -> pd.DataFrame:
         """Give all the tracks, with their features and labels, for `Trainer` or `sl.learn`."""
@@ -129,17 +124,17 @@ class Tracks:
 
     def label(self, label: str | None) -> None:
         """Give the selected track a class, or with None take its class away."""
-        self._edit("label", self._rows(), label)
+        self._edit("label", self._targets(), label)
         if self._advance.value:
             self.step(1, unlabelled=True)
 
     def reject(self) -> None:
         """Discard the selected track."""
-        self._edit("reject", self._rows())
+        self._edit("reject", self._targets())
 
     def split(self) -> None:
         """Start a new track at this frame's target of the selected one."""
-        later = (rows := self._rows())[rows["frame"] >= self.controls["frame"].value]
+        later = (rows := self._targets())[rows["frame"] >= self.controls["frame"].value]
         if len(later) in (0, len(rows)):
             raise InputError("Go to a frame within the track, after its first, to split it there.")
         self._edit("split", later[:1])
@@ -148,7 +143,7 @@ class Tracks:
         """Join the selected track to the one that was selected before it."""
         if self._previous in (None, self.selected):
             raise InputError("Select one track and then the other, to join them.")
-        both = (self._reel.rows(self._previous), self._rows())
+        both = (self._reel.rows(self._previous), self._targets())
         self._edit("join", pd.concat([rows.iloc[[len(rows) // 2]] for rows in both]))
 
     def undo(self) -> None:
@@ -160,12 +155,12 @@ class Tracks:
     def export(self, path: PathLike | None = None) -> None:
         """Write the selected track as a short video, by default named by its time."""
         path = Path(
-            path or f"track-{self._rows()['time'].iloc[0]:%Y%m%d-%H%M%S}-{self.selected}.mp4"
+            path or f"track-{self._targets()['time'].iloc[0]:%Y%m%d-%H%M%S}-{self.selected}.mp4"
         )
-        multibeam.write_clip(self.cube, self._rows(), self.selected or 0, path)
+        multibeam.write_clip(self.cube, self._targets(), self.selected or 0, path)
         self._show(f"Wrote {path}.")
 
-    def _rows(self) -> pd.DataFrame:
+    def _targets(self) -> pd.DataFrame:
         if self.selected is None:
             raise InputError("Nothing is selected. Click a target, or press Next track.")
         return self._reel.rows(self.selected)
@@ -173,24 +168,25 @@ class Tracks:
     def _edit(self, action: str, rows: pd.DataFrame, label: str | None = None) -> None:
         self.labels.edit_track(action, rows, label)
         self._reel.edit()
-        self.selected, self._previous = (
-            self.selected if action in ("label", "split") else None,
-            None,
-        )
+        self.selected = self.selected if action in ("label", "split") else None
+        self._previous = None
         self._show(f"Saved: {label or action}.")
 
     def _make_controls(self) -> dict[str, Any]:
-        settings, last, time = (
-            self._recipe.multibeam,
-            self.cube.sizes["time"] - 1,
-            self.cube["time"].values,
-        )
+        settings = self._recipe.multibeam
+        last = self.cube.sizes["time"] - 1
+        time = self.cube["time"].values
         interval = np.median(np.diff(time[:50])) / np.timedelta64(1, "ms") if last else 200
-        self._play = w.Play(0, max=last, interval=max(int(interval), 150))
+        view = self._recipe.view
+        self._play = w.Play(min(view.frame, last), max=last, interval=max(int(interval), 150))
         self._advance = sized(w.Checkbox(False, description="Then go on", indent=False))
         controls = {
-            "frame": sized(w.IntSlider(0, max=last, description="Frame"), "560px"),
-            "view": sized(w.Dropdown(options=["raw", "foreground"], description="Show")),
+            "frame": sized(w.IntSlider(self._play.value, max=last, description="Frame"), "560px"),
+            "view": sized(
+                w.Dropdown(
+                    options=["raw", "foreground"], index=int(view.foreground), description="Show"
+                )
+            ),
             "threshold": sized(
                 w.FloatSlider(
                     settings.threshold or 0,
@@ -255,12 +251,10 @@ class Tracks:
         counts = self._reel.counts
         self.classes += [name for name in counts.index if name not in self.classes]
         if self._counts is not counts:
-            self._buttons.children, self._counts = (
-                class_buttons(
-                    self.classes, counts, lambda name: self._guarded(partial(self.label, name))
-                ),
-                counts,
+            self._buttons.children = class_buttons(
+                self.classes, counts, lambda name: self._guarded(partial(self.label, name))
             )
+            self._counts = counts
         self._text, self._said.value = text, html.escape(text)
         self._redraw.event()
 
@@ -270,7 +264,7 @@ class Tracks:
             each: colour_of(name, self.classes) if pd.notna(name := names[each]) else "#dddddd"
             for each in trails["track"].dropna().unique()
         }
-        chosen = trails[:0] if self.selected is None else self._rows()
+        chosen = trails[:0] if self.selected is None else self._targets()
         marks = [pictures.trails(chosen, "#ffe600", 4), pictures.trails(trails, shades, 2)]
         return hv.Overlay([pictures.boxes(self.targets, 3 * fan.step), *marks])
 
@@ -287,7 +281,7 @@ class Tracks:
         )
         return [styled(image * marks, active_tools=["pan", "wheel_zoom"])]
 
-    def _ipython_display_(self) -> None:
+    def _rows(self) -> list[Any]:
         actions = {
             "Previous track": partial(self.step, -1),
             "Next track": self.step,
@@ -301,11 +295,12 @@ class Tracks:
         }
         frame, *rest = self.controls.values()
         buttons = [button(text, self._guarded(action)) for text, action in actions.items()]  # type: ignore[arg-type]
-        rows = [
+        classes = row([self._buttons, self._advance])
+        return [
             row([self._play, frame]),
             row(rest),
             self._status,
-            row([self._buttons, self._advance]),
+            classes,
             row(buttons),
+            self._said,
         ]
-        show(w.VBox([*rows, self._said]), *self._plots())

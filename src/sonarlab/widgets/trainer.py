@@ -26,9 +26,10 @@ from ..model.tables import computed
 from ..plot import classes as pictures
 from ..plot.elements import MUTED, styled
 from ..recipe import Recipe
+from .base import Widget
 from .echogram import Echogram
 from .labeler import Labeler
-from .parts import button, grid, row, show, sized, working
+from .parts import button, grid, row, sized, working
 from .tracks import Tracks
 
 _NOT_FEATURES = re.compile(rf"unnamed: \d+|(.*[_ ])?id|index|certainty|{'|'.join(GROUPS)}", re.I)
@@ -47,7 +48,7 @@ class _Recoloured(Echogram):
         ]
 
 
-class Trainer:
+class Trainer(Widget):
     """Choose features and a model, and see at once how it scores and what it makes of the rest.
 
     Scores always come from groups that are held out whole, since neighbours are alike. Only
@@ -103,13 +104,10 @@ class Trainer:
     ) -> None:
         self._labeler = table if isinstance(table, Labeler | Tracks) else None
         if self._labeler:
-            survey, recipe, labels = (
-                getattr(table, "survey", None),
-                recipe or table.recipe,
-                table.labels,
-            )
+            survey, labels = getattr(table, "survey", None), table.labels
+            recipe = recipe or table.recipe
             table = table.table()
-        self._recipe, self._label, self._groups = Recipe.of(recipe), label, groups
+        self._recipe, self._label, self._groups = self._start_from(recipe), label, groups
         self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._labels = None if labels is None else Labels.of(labels)
         self.table, self._environment, self._is_quiet = computed(table), list[str](), False
@@ -187,6 +185,8 @@ class Trainer:
                 self._recipe = self._recipe.replace(**tuned)
             elif self._labels:
                 self.table = attach(self.table, self._labels)
+            chosen = {"kind": self.controls["kind"].value, "features": self._ticked()}
+            self._recipe = self._recipe.replace(classes=chosen)
             self._train()
             self._status.value = self._summary()
         if self.viewer is not None:
@@ -256,15 +256,11 @@ class Trainer:
         With labels, the run trains this model on them. Otherwise the model is saved in
         ``models/``, under a name of its own, and the recipe names that.
         """
-        classes: dict[str, Any] = {
-            "kind": self.controls["kind"].value,
-            "features": self._ticked(),
-            "model": None,
-        }
+        classes: dict[str, Any] = {"model": None}
         if self._labels:
             classes["labels"] = str(self._labels.path)
         elif self.model is None:
-            raise InputError("There is no model yet; the widget says what to label.")
+            classes["features"] = ()
         else:
             digest = hashlib.sha256(self.model.training_table().to_csv().encode()).hexdigest()
             path = Path(f"models/{self.model.kind}-{digest[:12]}.npz").absolute()
@@ -317,10 +313,10 @@ class Trainer:
             *([self.viewer._echogram()] if self.viewer else []),
         ]
 
-    def _ipython_display_(self) -> None:
+    def _rows(self) -> list[Any]:
         top = [*self.controls.values(), button("Train on the latest labels", self.train)]
         if self._environment:
             is_used = any(self.features[name].value for name in self._environment)
             top.append(sized(w.Checkbox(is_used, description="Environment", indent=False)))
             top[-1].observe(lambda change: self.use_environment(change["new"]), "value")
-        show(w.VBox([row(top), row(self.features.values()), self._status]), *self._plots())
+        return [row(top), row(self.features.values()), self._status]

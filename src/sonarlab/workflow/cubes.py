@@ -4,13 +4,13 @@ import base64
 import json
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 from IPython.display import HTML
+from tqdm.dask import TqdmCallback
 
 from .. import io, learn
 from ..model.files import PathLike
@@ -18,6 +18,7 @@ from ..multibeam.pictures import snapshot
 from ..plot.tracks import counts_by_hour
 from ..recipe import Recipe
 from ..recipe.classes import decided, labelled_rows
+from .job import Job
 from .page import common_cells, figure, opening, paragraphs, repairs, scores_of, settings, tabulated
 from .training import trained
 
@@ -40,19 +41,18 @@ def _png(picture: np.ndarray) -> str:
     return base64.b64encode(cv2.imencode(".png", picture[..., ::-1])[1].data).decode()
 
 
-def analyse(
-    cube: xr.Dataset, recipe: Recipe, folder: Path, private: Path, about: dict[str, Any]
-) -> Recipe:
+def analyse(cube: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
     """Write a cube's targets and tracks, and give the recipe with any model that was trained."""
-    tracked = recipe.tracked(cube)
+    with TqdmCallback(desc="Tracking", delay=2, disable=not job.progress):
+        tracked = recipe.tracked(cube)
     tracks = recipe.described(tracked)
     if recipe.classes.features and recipe.classes.model is None:
-        recipe = trained(labelled_rows(tracks, recipe.classes), recipe, private)
+        recipe = trained(labelled_rows(tracks, recipe.classes), recipe, job.private)
     if recipe.classes.model:
         tracks = learn.classify(learn.Classifier.load(recipe.classes.model), tracks)
     tracks = decided(tracks.drop(columns=["fractions", "region", "model_label"], errors="ignore"))
-    io.write_table(tracked, folder / "targets.csv")
-    io.write_table(tracks, folder / "tracks.csv")
+    io.write_table(tracked, job.folder / "targets.csv")
+    io.write_table(tracks, job.folder / "tracks.csv")
     # The largest and longest of each class first, so that a rare class is not crowded out.
     weight = tracks["area"] * shapely.get_num_geometries(tracks["path"].values)
     rank = weight.groupby(tracks["class"].fillna("")).rank(ascending=False, method="first")
@@ -61,9 +61,8 @@ def analyse(
         number: _png(snapshot(cube, tracked[tracked["track"].eq(number).fillna(False)]))
         for number in main
     }
-    (folder / _ABOUT).write_text(
-        json.dumps(about | {"targets": len(tracked), "pictures": pictures})
-    )
+    about = job.about() | {"targets": len(tracked), "pictures": pictures}
+    (job.folder / _ABOUT).write_text(json.dumps(about))
     return recipe
 
 

@@ -136,10 +136,8 @@ class _Monitor:
     def _describer(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
         """Describe tracks, reading the currents again at most each ten seconds, as they grow."""
         loaded: list[Any]
-        settings, loaded = (
-            self.recipe.multibeam,
-            [self.recipe.multibeam.describer(), clock.monotonic()],
-        )
+        settings = self.recipe.multibeam
+        loaded = [self.recipe.multibeam.describer(), clock.monotonic()]
 
         def describe(rows: pd.DataFrame) -> pd.DataFrame:
             if settings.currents and clock.monotonic() - loaded[1] > 10:
@@ -160,10 +158,8 @@ class _Monitor:
         self.is_behind, watch.skipped = is_late, watch.skipped + (is_late and is_new)
         for update in () if is_late else watcher.push(arrival.time, arrival.frame):
             self._on(update)
-            watch.frames, watch.done = (
-                watch.frames + (update.time > watch.done),
-                max(watch.done, update.time),
-            )
+            watch.frames = watch.frames + (update.time > watch.done)
+            watch.done = max(watch.done, update.time)
         if arrival.came < np.inf and not is_late:
             watch.delays.append(clock.monotonic() - arrival.came)
         self.archive.write(_WRITING)
@@ -172,10 +168,8 @@ class _Monitor:
             began = min(watcher.oldest() or watch.done, watch.done) - round(
                 2e9 * self.recipe.multibeam.background
             )
-            watch.resume, watch.numbered = (
-                min(began, self.archive.oldest(watch.done)),
-                watcher.tracker.count,
-            )
+            watch.resume = min(began, self.archive.oldest(watch.done))
+            watch.numbered = watcher.tracker.count
             self._save()
 
     def finish(self) -> None:
@@ -191,7 +185,7 @@ class _Monitor:
     def _on(self, update: Update) -> None:
         is_new = update.time > self.watch.done
         for rule in self.rules if update.seen is not None else ():
-            met = update.seen[rule.holds(update.seen)]
+            met = update.seen[rule.holds(update.seen)]  # type: ignore[index]
             event = self.archive.trigger(update.time) if len(met) and is_new else ""
             fresh = (
                 met[[(rule.name, number) not in self.fired for number in met["track"]]]
@@ -202,12 +196,16 @@ class _Monitor:
             if event and len(fresh):
                 self._fire(
                     fresh.filter(["track", "class"]).assign(
-                        time=str(np.datetime64(update.time, "ns")), rule=rule.name, event=event
+                        start_time=fresh["start_time"].astype(str),
+                        time=str(np.datetime64(update.time, "ns")),
+                        rule=rule.name,
+                        event=event,
                     )
                 )
         if update.ended is not None:
             self.fired = {each for each in self.fired if each[1] not in update.ended.index}
-            ended = update.ended[update.ended["end_time"] > np.datetime64(self.watch.ended, "ns")]
+            # A track that a finished watch logged, though cut short, is not logged again.
+            ended = update.ended[update.ended["start_time"] > np.datetime64(self.watch.ended, "ns")]
             if is_new and len(ended):
                 self._log("tracks.csv", ended)
                 self.watch.tracks += len(ended)
@@ -301,10 +299,22 @@ def monitor(
     if not (is_path if replay is None else replay > 0):
         raise InputError("Give a folder or a file to follow, or else replay=1 for the true rate.")
     source = Path(source).expanduser().absolute() if is_path else source
+    if replay is None and (not source.exists() or (source / "zarr.json").exists()):
+        raise InputError(f"{source} does not exist, or is a store, which can only be replayed.")
     cube = None if replay is None else recipe.multibeam.open(source)
     with _claimed(out):
         watch = _resumed(out, str(source) if is_path else f"frames from {cube['time'].values[0]}")  # type: ignore[index]
+        settings, kept = recipe.to_toml("cubes"), out / "recipe.toml"
+        if (
+            kept.exists()
+            and Recipe.read(kept).multibeam.detection() != recipe.multibeam.detection()
+        ):
+            raise FileExistsError(
+                f"{out} was made with other settings for targets. Give a new folder."
+            )
         running = _Monitor(out, recipe, watch, say)
+        with atomic(kept, overwrite=True) as draft:
+            draft.write_text(settings, "utf-8")
         if cube is None:
             arrivals = feeds.followed(source, recipe.multibeam.options(), watch.resume, idle)
         else:

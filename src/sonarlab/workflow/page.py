@@ -8,6 +8,7 @@ from typing import Any
 import holoviews as hv
 import pandas as pd
 from bokeh.embed import components
+from bokeh.models import Toolbar
 from bokeh.resources import Resources
 
 from ..recipe import FILES, Recipe
@@ -26,25 +27,35 @@ def tabulated(table: pd.DataFrame, numbers: str = "{:,.1f}") -> str:
 
 
 def figure(plot: Any) -> str:
-    """Give a plot, for a page that has had an `opening`."""
+    """Give a plot, for a page that has had `bokeh_script`."""
     drawn = hv.render(plot, backend="bokeh")
-    drawn.toolbar.logo, drawn.toolbar.active_scroll = None, None
+    for toolbar in drawn.select({"type": Toolbar}):
+        toolbar.logo, toolbar.active_scroll = None, None
     drawn.sizing_mode = None if drawn.sizing_mode == "fixed" else drawn.sizing_mode
     script, element = components(drawn)
     return element + script
 
 
-def opening(facts: Mapping[str, Sequence[str]]) -> str:
-    """List the facts of a recording, and load Bokeh for the figures that follow."""
+def bokeh_script() -> str:
+    """Give all that figures need in order to draw."""
+    return Resources(mode="inline", components=["bokeh"]).render_js()
+
+
+def listed(facts: Mapping[str, Sequence[str]]) -> str:
+    """Give a table of headings and their lines, under a banner if they are of simulated data."""
     rows = [
         f"<tr><th>{escape(name)}</th><td>{'<br>'.join(map(escape, lines))}</td></tr>"
         for name, lines in facts.items()
-        if lines and name != "Repairs"
+        if lines
     ]
-    simulated = "simulated" in str([facts.get("Channels"), facts.get("Instrument")]).lower()
-    banner = "<p><b>These data are simulated.</b></p>" * simulated
-    scripts = Resources(mode="inline", components=["bokeh"]).render_js()
-    return f"{scripts}{banner}<table class='facts'>{''.join(rows)}</table>"
+    names = [facts.get(name) for name in ("Channels", "Instrument", "Files", "Inputs")]
+    banner = "<p><b>These data are simulated.</b></p>" * ("simulated" in str(names).lower())
+    return f"{banner}<table class='facts'>{''.join(rows)}</table>"
+
+
+def opening(facts: Mapping[str, Sequence[str]]) -> str:
+    """List the facts of a recording, and load Bokeh for the figures that follow."""
+    return bokeh_script() + listed({**facts, "Repairs": []})
 
 
 def scores_of(folder: Path, recipe: Recipe) -> str:
@@ -78,7 +89,7 @@ def repairs(about: Mapping[str, Any]) -> str:
 def settings(folder: Path, about: Mapping[str, Any]) -> str:
     """Give a run's recipe, and the versions that ran it."""
     recipe = escape((folder / "recipe.toml").read_text("utf-8"))
-    return f"<pre>{recipe}</pre>" + paragraphs([about["versions"]])
+    return f"<pre class='recipe'>{recipe}</pre>" + paragraphs([about["versions"]])
 
 
 def common_cells(title: str, report: str, *own: tuple[str, str]) -> list[tuple[str, str]]:

@@ -34,6 +34,7 @@ CELLS = common_cells(
         "outside the water that was integrated.",
         "report.echograms()",
     ),
+    ("", "report.review()"),
     ("## Track", "report.track()"),
     (
         "## NASC\n\nAll the water between the ring-down and the seabed, schools or not.",
@@ -72,10 +73,8 @@ class Report:
         self._seabed = io.read_line(self.folder / "seabed.evl")
         self._regions = io.read_regions(self.folder / "schools.evr")
         self._schools = pd.read_csv(self.folder / "schools.csv")
-        self._main, self._labels = (
-            channel_index(self.cells, self.recipe.frequency),
-            channel_labels(self.cells),
-        )
+        self._main = channel_index(self.cells, self.recipe.frequency)
+        self._labels = channel_labels(self.cells)
 
     def summary(self) -> HTML:
         """Give the facts of the survey, and load Bokeh for the parts that follow."""
@@ -138,6 +137,21 @@ class Report:
             if number != self._main
         ]
         return HTML("".join(parts))
+
+    def review(self) -> HTML:
+        """List the stretches of the seabed line that most need a look."""
+        if "by" not in self._figures.attrs:
+            return HTML("")
+        queue = pd.read_csv(self.folder / "review.csv")
+        text = f"Stretches in doubt, as judged by {self._figures.attrs['by']}: {len(queue):,}."
+        table = {
+            "Start (UTC)": queue["start_time"].astype(str).str[:19],
+            "Pings": queue["last_ping"] - queue["first_ping"] + 1,
+            "Doubt": queue["doubt"],
+            "Mean NASC at stake (m²/nmi²)": queue["NASC"],
+        }
+        rows = tabulated(pd.DataFrame(table)[:_LISTED], "{:,.2f}") if len(queue) else ""
+        return HTML("<h2>Seabed to review</h2>" + paragraphs([text]) + rows)
 
     def track(self) -> HTML:
         """Map the track with its NASC, or say why there is no map."""

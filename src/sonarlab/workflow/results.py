@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from ..echogram import limit
 from ..echogram.integration import depth_extent
+from ..echogram.review import stretches
 from ..model.batches import compute_together, threads
 from ..model.chunks import extent, ping_chunks
 from ..model.echogram import channel_index, depth_at
@@ -19,6 +20,7 @@ from ..plot.pictures import thin_track
 from ..plot.pixels import by_ping
 from ..plot.views import fits
 from ..recipe import Recipe
+from ..recipe.review import doubts, undecided
 
 _PIXELS = (1000, 320)
 _CHUNKS_PER_THREAD = 400
@@ -32,6 +34,7 @@ class Results:
     schools: pd.DataFrame
     seabed: xr.DataArray
     figures: xr.Dataset
+    queue: pd.DataFrame | None
 
 
 def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
@@ -57,8 +60,12 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
     if analysis.classes is not None:
         cells = cells.assign(NASC_by_class=analysis.classes)
     wanted: list[Any] = [(da.asarray(analysis.seabed["seabed_depth"].data), 0, None)]
+    review = xr.Dataset()
+    if recipe.review.enabled and (recipe.seabed.enabled or recipe.seabed.line):
+        review = doubts(survey, analysis.seabed["seabed_range"], recipe)[["doubt", "stake"]]
     wanted += [(before.data, 1, columns), (after.data, 1, columns)]
     wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]
+    wanted += [(da.asarray(variable.data), 0, None) for variable in review.values()]
     if (lazy := analysis.schools) is not None:
         wanted.append(
             (to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype)))
@@ -73,6 +80,10 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
         )
 
     schools = pd.DataFrame({"outline": []}) if lazy is None else concatenate(rest.pop())
+    queue = None
+    if review:
+        stake, doubt = rest.pop(), rest.pop()
+        queue = stretches(time, doubt * undecided(time, recipe.labels()), stake)
     track = thin_track(survey)
     figures = xr.Dataset(
         {
@@ -82,6 +93,9 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
             "longitude": ("ping_time", track["longitude"]),
         },
         {**after.coords, "ping_time": track.index, "frequency": survey["frequency"].variable},
+        review.attrs,
     )
     seabed = xr.DataArray(depth, {"ping_time": time}, "ping_time")
-    return Results(cells.copy(data=dict(zip(cells, rest, strict=True))), schools, seabed, figures)
+    return Results(
+        cells.copy(data=dict(zip(cells, rest, strict=True))), schools, seabed, figures, queue
+    )

@@ -44,12 +44,11 @@ def replayed(cube: xr.Dataset, since: int, done: int, speed: float = 1.0) -> Ite
 
 def followed(source: Path, options: Options, since: int, idle: float = np.inf) -> Iterator[Arrival]:
     """Give the frames from `since` of a folder or a growing file, until none comes for `idle` s."""
-    if not source.exists():
-        raise FileNotFoundError(f"{source} does not exist. Check the path and its spelling.")
     sequence, last, came, size = Sequence(options), since - 1, np.inf, None
     finished: set[str] = set()
-    quiet_since = clock.monotonic()
+    latest, quiet_since = "", clock.monotonic()
     while clock.monotonic() - quiet_since < idle:
+        looked = clock.monotonic()
         folder = source if source.is_dir() else source.parent
         names = os.listdir(source) if source.is_dir() else [source.name]  # noqa: PTH208
         kind = next(
@@ -65,12 +64,19 @@ def followed(source: Path, options: Options, since: int, idle: float = np.inf) -
             try:
                 if (seen := (name, path.stat().st_size)) != size:
                     size, clip = seen, sequence.read(path)
+                    if name != latest and latest and clip.time[-1] <= last:
+                        text = (
+                            f"{path} is timed before the frames that came earlier, and is left out"
+                        )
+                        warnings.warn(
+                            f"{text}. Keep the sonar's clock in UTC.", DataWarning, stacklevel=2
+                        )
                     first = int(np.searchsorted(clip.time, last, "right"))
                     frames = clip.frames(first, clip.time.size) if first < clip.time.size else ()
                     for at, frame in zip(clip.time[first:].tolist(), frames, strict=True):
                         if at > last:
                             yield Arrival(at, frame, clip.grid, came)
-                            last, quiet_since = at, clock.monotonic()
+                            last, latest, quiet_since = at, name, clock.monotonic()
             except Unstated:
                 raise
             except (InputError, FileNotFoundError) as error:
@@ -78,4 +84,4 @@ def followed(source: Path, options: Options, since: int, idle: float = np.inf) -
                     warnings.warn(f"left out a file: {error}", DataWarning, stacklevel=2)
             finished |= set() if is_newest else {name}
         clock.sleep(_POLL)
-        came = clock.monotonic()
+        came = looked  # What is new next time may have come at any moment since.

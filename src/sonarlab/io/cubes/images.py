@@ -19,8 +19,13 @@ def _decoded(path: Path, options: Options) -> np.ndarray:
     import cv2
 
     data = np.fromfile(path, np.uint8)
-    if not data.size or (picture := cv2.imdecode(data, cv2.IMREAD_ANYCOLOR)) is None:
+    if (
+        not data.size
+        or (picture := cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)) is None
+    ):
         raise InputError(f"{path} is not a whole image. Export it again, or move it away.")
+    if picture.dtype != np.uint8:
+        raise InputError(f"{path} has over 8 bits. Export it with 8, at the scale that suits it.")
     return options.grey(picture)
 
 
@@ -48,12 +53,12 @@ def _saved_grid(path: Path) -> Grid:
 
 def read_image(path: Path, options: Options, like: Grid | None = None) -> Clip:
     """Index one image. Only the first of a folder, which has no `like`, is opened."""
-    if like is None and (note := path.with_name(GRID)).exists():
+    if (is_first := like is None) and (note := path.with_name(GRID)).exists():
         like = _saved_grid(note)
     grid = like or options.grid(path, *_decoded(path, options).shape)
     dated = None if options.frame_rate else time_in_name(path)
     if dated is None and not options.frame_rate:
-        raise Unstated(
+        raise (Unstated if is_first else InputError)(
             f"{path} has no time in its name, such as 2024-06-01_08-00-05.200. "
             "Give frame_rate= (--frame-rate) in frames a second."
         )

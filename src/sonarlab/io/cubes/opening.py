@@ -18,7 +18,7 @@ from ...model.chunks import even_chunks
 from ...model.cube import Grid, check_cube, is_cube, make_cube
 from ...model.errors import DataWarning, InputError
 from ...model.graph import Call, Index, from_blocks
-from ...model.time import make_increasing
+from ...model.time import SECOND, make_increasing
 from ..sources import File, holds_echograms, locate
 from ..store.cubes import is_cube_store, open_cube_store
 from .clips import Clip, Options, Unstated, time_in_name
@@ -103,12 +103,14 @@ class Sequence:
         """Index the next file, or again one that has grown."""
         clip = _READER_OF[path.suffix.lower()](path, self.options, self.grid)
         if self.grid is None:
-            self.grid, named = clip.grid, time_in_name(path)
-            self.time = named if named and self.options.start is None else self.time
+            self.grid = clip.grid
         elif clip.grid is not self.grid and not clip.grid.matches(self.grid):
             raise InputError(
                 f"{path} has other beams or pixels than the first file. Open it apart."
             )
+        # Counted times follow the names across a pause, such as that between two bursts.
+        named = None if self.options.start else time_in_name(path)
+        self.time = named if named and named - self.time > 2 * SECOND else self.time
         if not clip.is_dated:
             clip = replace(clip, time=clip.time + self.starts.setdefault(path, self.time))
         self.time = int(clip.time[-1]) + clip.step
@@ -155,6 +157,11 @@ def _joined(clips: list[Clip], repairs: list[str]) -> xr.Dataset:
         raise InputError(
             f"{moved:,} frames of {clips[0].path} and the rest repeat a time. Remove any copies; "
             "or if names give only whole seconds, give frame_rate=."
+        )
+    if time.size > 2 and np.median(np.diff(time)) < SECOND / 200:
+        raise InputError(
+            f"The times of {clips[0].path} and the rest give over 200 frames a second. "
+            "Give frame_rate=."
         )
     repairs += [f"re-timed {moved:,} frames whose time repeated or stepped back"] * bool(moved)
     repairs += [f"{clip.path.name} {note}" for clip in clips for note in clip.notes]

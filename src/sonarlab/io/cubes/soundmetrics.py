@@ -98,10 +98,8 @@ def read_soundmetrics(path: Path, options: Options, like: Grid | None = None) ->
         raise InputError(f"{path} is not an ARIS or DIDSON file of version 3 to 5, or is damaged.")
     start, before = _HEADERS[head[3]]
     count, rest = divmod(max(path.stat().st_size - start, 0), before + samples * beams)
-    offsets, notes = (
-        start + np.arange(count) * (before + samples * beams),
-        ["is cut short"] * bool(rest),
-    )
+    offsets = start + np.arange(count) * (before + samples * beams)
+    notes = ["is cut short"] * bool(rest)
     if head[3] == 5:
         own = _headers(path, _ARIS, offsets)
         time = own["time"] * 1000

@@ -74,10 +74,8 @@ def _write_overview(
 
 def _write_level(arrays: Arrays, level: int, start: int) -> None:
     (channels, pings, _), span = arrays["Sv"].shape, arrays["Sv"].chunks[1]
-    scale, own = (
-        FACTOR ** (level - 1),
-        arrays.only(*(level_path(n, "Sv") for n in (level - 1, level))),
-    )
+    scale = FACTOR ** (level - 1)
+    own = arrays.only(*(level_path(n, "Sv") for n in (level - 1, level)))
     blocks = -(-level_sizes(pings)[level - 1] // span)
 
     def make(index: Index) -> Call:
@@ -85,10 +83,8 @@ def _write_level(arrays: Arrays, level: int, start: int) -> None:
         rows = slice(index[1] * span, (index[1] + 1) * span)
         return (_write_overview, own, level, index[0], rows, weight)
 
-    writes, batch = (
-        from_blocks("overview", make, [(1,) * channels, (1,) * blocks], bool),
-        64 * threads(),
-    )
+    writes = from_blocks("overview", make, [(1,) * channels, (1,) * blocks], bool)
+    batch = 64 * threads()
     for at in range(start // scale // span, blocks, batch):
         compute_blocks(list(blocks_along(writes, 1, range(at, min(at + batch, blocks)))))
 

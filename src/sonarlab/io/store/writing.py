@@ -293,11 +293,9 @@ def write_store(
                 stored.indexes["ping_time"]
             )
             survey, start = _addition(_conformed(survey, stored, file), stored, old, is_recorded)
-            chunk, old_pings, steady = (
-                old["Sv"].chunks[1:],
-                old["Sv"].shape[1],
-                json.loads(attrs["steady"]),
-            )
+            chunk = old["Sv"].chunks[1:]
+            old_pings = old["Sv"].shape[1]
+            steady = json.loads(attrs["steady"])
             if not survey.sizes["ping_time"]:
                 return None
             for kind in _NOTES:

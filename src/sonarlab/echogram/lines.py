@@ -1,0 +1,159 @@
+"""A seabed line under review: how it differs from another, and the backscatter at stake."""
+
+import warnings
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..model.chunks import Pings, map_pings
+from ..model.decibels import NASC_PER_ABC, kernel, linear
+from ..model.echogram import (
+    channel_index,
+    check,
+    labelled,
+    on_pings,
+    pings_of,
+    range_at,
+    range_axis,
+)
+from ..model.errors import DataWarning, InputError
+
+STRONG = 3.31
+"""The metres by which a line must move for a strong correction, in Sarr et al. (2020)."""
+
+_STEADY, _OFFSET_PINGS = 0.25, 1001  # m, and the pings over which an offset must hold.
+
+
+def as_range(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
+    """Give a line as range at each ping. It is depth if it is named so, as `read_line` names it."""
+    line = on_pings(survey, line["seabed_range"] if isinstance(line, xr.Dataset) else line)
+    if str(line.name).endswith("depth"):
+        line = range_at(survey, line)
+    line = line.isel(channel=channel, drop=True, missing_dims="ignore")
+    return line if line.ndim else xr.full_like(survey["ping_time"], line.item(), float)
+
+
+@kernel
+def _between(
+    sv: np.ndarray, one: np.ndarray, other: np.ndarray, axis: tuple[float, float]
+) -> np.ndarray:
+    out = np.full(len(sv), np.nan)
+    for p in range(len(sv)):
+        if one[p] == one[p] and other[p] == other[p]:
+            first = int(max(np.ceil((min(one[p], other[p]) - axis[0]) / axis[1]), 0))
+            own = sv[p, first : int(max(np.ceil((max(one[p], other[p]) - axis[0]) / axis[1]), 0))]
+            total = np.float32(0)
+            for i in range(own.size):
+                total += linear(own[i]) if own[i] == own[i] else np.float32(0)
+            out[p] = NASC_PER_ABC * axis[1] * total
+    return out
+
+
+def nasc_between(
+    survey: xr.Dataset, one: Any, other: Any, *, frequency: float | str | None = None
+) -> xr.DataArray:
+    """Give each ping's NASC between two lines, in m2/nmi2, whatever the survey's limits.
+
+    The lines are metres of range, or of depth if so named. Lazy if `survey` or a line is.
+
+    Examples
+    --------
+    >>> survey = sl.simulate.survey(pings=3)
+    >>> survey["Sv"][:] = -70.0
+    >>> round(float(nasc_between(survey, 20.0, 30.0)[0]))
+    44
+    """
+    survey = check(survey)
+    channel = channel_index(survey, frequency)
+    inputs = [
+        *pings_of(survey, "Sv", channel=channel),
+        *(Pings(as_range(survey, each, channel)) for each in (one, other)),
+    ]
+    result = map_pings(
+        partial(_between, axis=range_axis(survey)), survey, *inputs, name="between", dtype=float
+    )
+    return labelled(result, survey, "NASC", units="m2 nmi-2")
+
+
+def _offset(moved: np.ndarray) -> np.ndarray:
+    """Give the part of a difference that holds steady for very many pings."""
+    window: Any = {"window": _OFFSET_PINGS, "center": True, "min_periods": 1}
+    usual = pd.Series(moved).rolling(**window).median()
+    agrees = ((usual - moved).abs() < _STEADY).where(np.isfinite(moved)).astype(float)
+    return usual.where(
+        (agrees.rolling(**window).mean() > 0.6) & (usual.abs() > 2 * _STEADY), 0
+    ).to_numpy()
+
+
+def corrections(
+    survey: xr.Dataset,
+    automatic: Any,
+    corrected: Any,
+    *,
+    by: Literal["distance", "energy"] = "distance",
+    least: float | None = None,
+    frequency: float | str | None = None,
+) -> xr.Dataset:
+    """Mark the pings in which an expert corrected the seabed line strongly.
+
+    An offset that holds for 500 pings or more, or throughout, as from a changed transducer depth,
+    is no error in picking. It is taken out first, with a warning.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram.
+    automatic, corrected : xarray.DataArray
+        Metres of range; or of depth if so named, as by `sl.io.read_line`, `sl.io.read_bot` and
+        `sl.labels.edited_line`. They are computed.
+    by : {"distance", "energy"}
+        Whether to go by the metres between the lines, or by the NASC between them.
+    least : float, optional
+        By default 3.31 m, or a NASC of 1,000 m2/nmi2.
+    frequency : float or str, optional
+        The channel. By default the nearest to 38 kHz.
+
+    Returns
+    -------
+    xarray.Dataset
+        On `ping_time`: `wrong`, 1 or 0, and NaN where either line is missing; the metres `moved`
+        away from the transducer; the `offset`; and the automatic `line` with that added.
+
+    Examples
+    --------
+    >>> made = sl.simulate.seabed(pings=1000, depth=80)
+    >>> int(corrections(made.survey, made.automatic, made.true).wrong.sum())
+    10
+    """
+    survey = check(survey)
+    if by not in ("distance", "energy"):
+        raise InputError(f"by is {by!r}, but must be 'distance' or 'energy'.")
+    channel = channel_index(survey, frequency)
+    line, truth = (as_range(survey, each, channel).values for each in (automatic, corrected))
+    if np.isnan(truth - line).all():
+        raise InputError("The two lines share no ping. Check that they are of this survey.")
+    if (offset := _offset(truth - line)).any():
+        size, share = np.median(offset[offset != 0]), np.mean(offset != 0)
+        text = f"In {share:.0%} of pings the lines differ by a steady {size:+.2f} m"
+        warnings.warn(
+            f"{text}, which is not counted. Check the transducer's depth.",
+            DataWarning,
+            stacklevel=2,
+        )
+    line = line + offset
+    size = (
+        np.abs(truth - line)
+        if by == "distance"
+        else nasc_between(survey, line, truth, frequency=frequency).values
+    )
+    wrong = np.where(
+        np.isnan(size), np.nan, size >= (least or (STRONG if by == "distance" else 1000.0))
+    )
+    columns = {"wrong": wrong, "moved": truth - line, "offset": offset, "line": line}
+    return xr.Dataset(
+        {name: ("ping_time", each) for name, each in columns.items()},
+        {"ping_time": survey["ping_time"]},
+    )

@@ -1,0 +1,78 @@
+"""A person's corrections to what a detector found."""
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from ..model.chunks import loaded
+from ..model.files import PathLike
+from ..model.outlines import BAD_DATA
+from ..model.tables import Table, computed
+from ..model.time import from_milliseconds, milliseconds
+from .joining import classed, covering
+from .store import Labels
+
+NOTHING = "nothing"
+"""The class that a person gives to a false detection."""
+
+
+def _described(regions: pd.DataFrame, log: xr.Dataset | None) -> pd.DataFrame:
+    start, top, end, bottom = shapely.bounds(np.asarray(regions["outline"], object)).T
+    middle = (start + end) / 2
+    table = regions[["label", "outline"]].rename(columns={"label": "class"})
+    table = table.assign(
+        time=from_milliseconds(middle), depth=(top + bottom) / 2, thickness=bottom - top
+    )
+    if log is None:
+        return table
+    time = milliseconds(log["ping_time"].values)
+    ping = np.searchsorted(time, middle).clip(max=time.size - 1)
+    table = table.assign(**{name: loaded(log[name])[ping] for name in ("latitude", "longitude")})
+    return table[(end >= time[0]) & (start <= time[-1])]
+
+
+def corrected(
+    detections: Table, labels: Labels | PathLike, log: xr.Dataset | None = None
+) -> pd.DataFrame:
+    """Apply a person's labels to detections.
+
+    A detection that was clicked takes its new class. A drawn region is one object, in place of
+    the detections that it half covers. The class ``nothing``, and bad data, take them away.
+
+    Parameters
+    ----------
+    detections : table
+        As `sl.nets.Detector.predict` gives.
+    labels : Labels or path
+    log : xarray.Dataset, optional
+        To give drawn regions a position, and to leave out those of other logs.
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the `origin` of each class: "person" or "model".
+
+    Examples
+    --------
+    >>> found = sl.simulate.log(metres=100, depth=7).objects
+    >>> _ = sl.labels.Labels(folder / "labels.db").add(found["outline"][0], "nothing")
+    >>> len(found) - len(corrected(found, folder / "labels.db"))
+    1
+    """
+    found = computed(detections).reset_index(drop=True).assign(origin="model")
+    regions = Labels.of(labels).regions().query("origin == 'person'")
+    named = classed(regions)
+    outlines = np.asarray(found["outline"], object)
+    same = dict(zip(shapely.to_wkb(outlines), found.index, strict=True))
+    rows = pd.Series(shapely.to_wkb(np.asarray(named["outline"], object)), named.index).map(same)
+    drawn = named[rows.isna()]
+    hiding = pd.concat([drawn, regions[regions["region_type"].isin(BAD_DATA)]])
+    is_hidden = covering(outlines, np.asarray(hiding["outline"], object)) >= 0
+    for region, row in rows.dropna().astype(int).items():
+        found.loc[row, ["class", "origin"]] = named["label"][region], "person"
+    kept = found[~is_hidden | (found["origin"] == "person")]
+    both = pd.concat([kept, _described(drawn, log).assign(origin="person")])
+    both = both[both["class"] != NOTHING].reindex(columns=found.columns)
+    starts = shapely.bounds(np.asarray(both["outline"], object))[:, 0]
+    return both.iloc[starts.argsort(kind="stable")].reset_index(drop=True)

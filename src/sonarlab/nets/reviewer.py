@@ -1,0 +1,266 @@
+"""A network that says where a seabed line is wrong."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import xarray as xr
+from tqdm.auto import tqdm
+
+from ..echogram.lines import STRONG
+from ..model.chunks import Pings, map_pings
+from ..model.echogram import check, labelled, range_axis
+from ..model.files import PathLike
+from ..model.graph import fields
+from ..simulate.seabeds import moved, seabed
+from . import training
+from .examples import Examples, Stream
+from .profiles import CELLS, profiles, profiles_of
+
+_WIDTH, _DILATIONS, _DROPOUT, _PASSES = 64, (1, 2, 4, 8), 0.1, 50
+HALO = sum(_DILATIONS) + 1
+_TILE, _CROP, _BATCH = 512, 64, 48  # Pings predicted at once; pings in a crop; crops in a batch.
+_SURE = 2.0  # m: between this and a strong error, a simulated ping teaches nothing.
+_PRIOR = (
+    -2.0
+)  # Log odds: a fifth of the pings in training are wrong, and a few in a hundred at sea.
+_KIND = "seabed reviewer"
+
+
+class _Network(eqx.Module):
+    """Convolves each ping in range, and then the pings along the track."""
+
+    down: eqx.nn.Conv2d
+    embed: eqx.nn.Linear
+    mix: eqx.nn.Linear
+    along: list[eqx.nn.Linear]
+    out: eqx.nn.Linear
+
+    def __init__(self, key: jax.Array) -> None:
+        keys = iter(jax.random.split(key, 9))
+        self.down = eqx.nn.Conv2d(3, 12, (1, 6), stride=(1, 2), padding=(0, 2), key=next(keys))
+        self.embed = eqx.nn.Linear(6 * CELLS + 3, 2 * _WIDTH, key=next(keys))
+        self.mix = eqx.nn.Linear(2 * _WIDTH, _WIDTH, key=next(keys))
+        self.along = [eqx.nn.Linear(3 * _WIDTH, _WIDTH, key=next(keys)) for _ in _DILATIONS]
+        self.out = eqx.nn.Linear(_WIDTH, 1, key=next(keys))
+
+    def __call__(self, rows: jax.Array, key: jax.Array | None = None) -> jax.Array:
+        """Give a logit for each ping but the halo. With a key, features drop out, alike in all."""
+        sv, line = rows[1:-1, :CELLS], rows[:, CELLS]
+        known = jnp.isfinite(sv)
+        loudest = jnp.where(known, sv, -120).max(axis=1, keepdims=True)
+        planes = jnp.stack(
+            [(sv.clip(-95) + 45) / 25, (sv - loudest).clip(-70) / 20 + 1.5, jnp.ones_like(sv)]
+        )
+        x = (
+            jax.nn.relu(self.down(jnp.where(known, planes, 0)))
+            .transpose(1, 0, 2)
+            .reshape(len(sv), -1)
+        )
+        steps = jnp.tanh(jnp.diff(line) / 3)
+        place = jnp.nan_to_num(
+            jnp.stack([steps[:-1], steps[1:], jnp.log(line[1:-1].clip(1) / 50) / 2], axis=1)
+        )
+        x = jax.nn.relu(jax.vmap(self.embed)(jnp.concatenate([x, place], axis=1)))
+        if key is not None:
+            x = x * jax.random.bernoulli(key, 1 - _DROPOUT, x.shape[1:]) / (1 - _DROPOUT)
+        x = jax.vmap(self.mix)(x)
+        for layer, step in zip(self.along, _DILATIONS, strict=True):
+            three = jnp.concatenate([x[: -2 * step], x[step:-step], x[2 * step :]], axis=1)
+            x = x[step:-step] + jax.vmap(layer)(jax.nn.relu(three))
+        return jax.vmap(self.out)(jax.nn.relu(x))[:, 0]
+
+
+def _loss(network: _Network, state: None, batch: Any, key: jax.Array) -> tuple[jax.Array, None]:
+    rows, wrong = batch
+    logits = jax.vmap(network)(rows, jax.random.split(key, len(rows)))
+    losses = optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(wrong))
+    return jnp.where(jnp.isnan(wrong), 0, losses).mean(), state
+
+
+@eqx.filter_jit
+def _doubt(network: _Network, rows: Any, uncertainty: bool) -> jax.Array:
+    doubt = jax.nn.sigmoid(network(rows) + _PRIOR)
+    if not uncertainty:
+        return doubt[:, None]
+    passes = jax.lax.map(
+        lambda key: network(rows, key), jax.random.split(jax.random.key(0), _PASSES)
+    )
+    return jnp.stack([doubt, jax.nn.sigmoid(passes + _PRIOR).std(axis=0)], axis=1)
+
+
+def _predict(network: _Network, uncertainty: bool, rows: np.ndarray) -> np.ndarray:
+    """Go in tiles of one size, as JAX compiles afresh for each shape."""
+    count = len(rows) - 2 * HALO
+    padded = np.pad(rows, [(0, -count % _TILE), (0, 0)], constant_values=np.nan)
+    tiles = [
+        _doubt(network, padded[at : at + _TILE + 2 * HALO], uncertainty)
+        for at in range(0, count, _TILE)
+    ]
+    return np.where(np.isnan(rows[HALO:-HALO, [CELLS]]), np.nan, np.concatenate(tiles)[:count])
+
+
+def simulated(seeds: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Give the profiles and labels of simulated seabeds, each under three lines."""
+    stretches = []
+    for seed in seeds:
+        made, rng = seabed(pings=160, seed=seed, wrong=0.15), np.random.default_rng(seed)
+        sv, true, axis = made.survey["Sv"].values[0], made.true.values, range_axis(made.survey)
+        for line in (
+            made.automatic.values,
+            *(
+                moved(true + rng.normal(0, 0.6), rng, axis[1] * sv.shape[1], share)
+                for share in (0.1, 0.5)
+            ),
+        ):
+            rows, error = profiles(sv, line, axis), np.abs(line - true)
+            rows[:, :CELLS] += rng.uniform(-6, 6)
+            stretches.append(
+                (rows, np.where((error > _SURE) & (error < STRONG), np.nan, error >= STRONG))
+            )
+    return stretches
+
+
+def crops(
+    stretches: Sequence[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator, count: int
+) -> Any:
+    """Cut a batch round labelled pings. Some crops are cut short, as a recording's ends are."""
+    rows = np.full((count, _CROP + 2 * HALO, CELLS + 1), np.nan, np.float32)
+    labels = np.full(rows.shape[:2], np.nan, np.float32)
+    for row, label, number in zip(
+        rows, labels, rng.integers(0, len(stretches), count), strict=True
+    ):
+        own, wrong = stretches[number]
+        known = np.flatnonzero(np.isfinite(wrong))
+        middle = rng.choice(known) if known.size else 0
+        reach = rng.integers(1, 20) if rng.random() < 0.15 else len(row) // 2
+        start, stop = max(middle - reach, 0), min(middle + reach, len(own))
+        into = slice(len(row) // 2 - (middle - start), len(row) // 2 + (stop - middle))
+        row[into], label[into] = own[start:stop], wrong[start:stop]
+    return rows, labels[:, HALO:-HALO]
+
+
+class SeabedReviewer:
+    """A small CNN that sees a seabed line, and the echo round it in metres, over 33 pings.
+
+    It serves any range and sample spacing. `pretrained` has weights from simulated surveys alone.
+
+    Parameters
+    ----------
+    seed : int, default 0
+        For its first weights, and for training.
+
+    Examples
+    --------
+    >>> scene = sl.simulate.scene(pings=60)
+    >>> line = scene.truth.seabed_range + 6.0 * (np.arange(60) >= 50)
+    >>> doubt = SeabedReviewer.pretrained().predict(scene.survey, line, frequency=38e3)
+    >>> np.flatnonzero(doubt > 0.5).tolist() == list(range(50, 60))
+    True
+    """
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed, self.network = seed, _Network(jax.random.key(seed))
+
+    @classmethod
+    def pretrained(cls) -> Self:
+        """Load the weights that come with sonarlab; docs/seabed-review.md gives their limits."""
+        return cls.load(training.WEIGHTS / "seabed-reviewer.npz")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Load what `save` wrote."""
+        made = cls()
+        made.network = training.load(path, _KIND, lambda _: made.network)[1]
+        return made
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Save the weights as an ``.npz`` file of plain arrays."""
+        training.save(path, _KIND, {}, self.network, overwrite)
+
+    def fit(
+        self,
+        examples: Examples | Sequence[Examples],
+        *,
+        steps: int = 300,
+        rate: float = 5e-4,
+        **loop: Any,
+    ) -> Self:
+        """Go on training with a person's corrections, and as many simulated pings.
+
+        Those keep it from forgetting errors that the corrections lack. `loop` may have a
+        `checkpoint` file to resume from, and `progress`.
+        """
+        stream = Stream(
+            examples,
+            lambda each: profiles_of(each.survey, each.corrections["line"], each.frequency),
+            self.seed,
+        )
+        known = simulated(range(10**6, 10**6 + 60))
+
+        def batch(step: int) -> Any:
+            rng = np.random.default_rng([self.seed, step])
+            halves = (crops(each, rng, _BATCH // 3) for each in (stream(step // 50), known))
+            return tuple(map(np.concatenate, zip(*halves, strict=True)))
+
+        return self._train(batch, steps=steps, rate=rate, **loop)
+
+    def fit_simulated(self, *, scenes: int = 3000, steps: int = 3500, **loop: Any) -> Self:
+        """Train on simulated seabeds alone, as the weights that come with sonarlab were."""
+        stretches = simulated(tqdm(range(scenes), "Simulating", delay=2, leave=False))
+        return self._train(
+            lambda step: crops(stretches, np.random.default_rng([self.seed, step]), _BATCH),
+            steps=steps,
+            rate=3e-3,
+            **loop,
+        )
+
+    def _train(self, batch: Callable[[int], Any], **loop: Any) -> Self:
+        self.network = training.train((self.network, None), _loss, batch, seed=self.seed, **loop)[0]
+        return self
+
+    def predict(
+        self,
+        survey: xr.Dataset,
+        line: Any,
+        *,
+        frequency: float | str | None = None,
+        uncertainty: bool = False,
+    ) -> Any:
+        """Give each ping the probability that a line is off the seabed by 3.31 m or more.
+
+        Parameters
+        ----------
+        survey : xarray.Dataset
+            An echogram, as recorded.
+        line : xarray.DataArray
+            Metres of range, or of depth if it is named so.
+        frequency : float or str, optional
+            The channel, in Hz or by name. By default the nearest to 38 kHz.
+        uncertainty : bool, default False
+            Whether to give also the deviation of 50 passes with dropout.
+
+        Returns
+        -------
+        xarray.DataArray, or a pair of them
+            On `ping_time`; NaN where there is no line. Lazy if `survey` or `line` is.
+        """
+        survey, rows = check(survey), Pings(profiles_of(survey, line, frequency), dtype=np.float32)
+        function = functools.partial(_predict, jax.tree.map(np.asarray, self.network), uncertainty)
+        both = map_pings(
+            function,
+            survey,
+            rows.with_halo(HALO),
+            name="review",
+            trailing={"field": 1 + uncertainty},
+        )
+        results = [
+            labelled(xr.DataArray(each, dims="ping_time"), survey, name)
+            for name, each in zip(("doubt", "uncertainty"), fields(both.data), strict=False)
+        ]
+        return tuple(results) if uncertainty else results[0]

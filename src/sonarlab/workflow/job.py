@@ -1,0 +1,30 @@
+"""What every kind of run is handed."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_LIBRARIES = ("sonarlab", "echopype", "numpy", "xarray", "dask", "scikit-learn")
+
+
+def versions() -> str:
+    """Name the versions that a result came from."""
+    named = (f"{name} {version(name)}" for name in _LIBRARIES)
+    return ", ".join([f"Python {platform.python_version()}", *named])
+
+
+@dataclass
+class Job:
+    """A `folder` for results, a `private` one, the recording's `facts`, and `notes` to add to."""
+
+    folder: Path
+    private: Path
+    facts: dict[str, list[str]]
+    notes: list[str]
+    progress: bool
+
+    def about(self) -> dict[str, Any]:
+        """Give what the report says of the run."""
+        return {"facts": self.facts, "choices": self.notes, "versions": versions()}

@@ -1,0 +1,178 @@
+"""The run on a fish finder's log, and its report."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+from IPython.display import HTML
+from tqdm.dask import TqdmCallback
+
+from .. import io, maps, nets
+from ..echogram.resampling import Course
+from ..labels.store import with_notes
+from ..model.echogram import channel_index
+from ..model.files import PathLike
+from ..model.outlines import overlapping
+from ..model.time import from_milliseconds, milliseconds
+from ..plot import elements, pixels
+from ..plot.classes import colour_of
+from ..recipe import Recipe
+from ..simulate.logs import CLASSES
+from .job import Job
+from .mapping import map_section, write_maps
+from .page import common_cells, figure, opening, paragraphs, repairs, settings, tabulated
+
+_ABOUT, _PICTURES = "report.json", "report.nc"
+_SHOWN, _PINGS = 3, 900  # Stretches that are pictured, and the pings in each.
+UNVALIDATED = (
+    "The detections are model-labelled. The network was trained on simulated logs, and has not "
+    "been validated on real fish: look at the echograms before you trust a count."
+)
+
+CELLS = common_cells(
+    "Fish-finder",
+    "LogReport",
+    ("## Detections", "report.detections()"),
+    ("", "report.maps()"),
+    (
+        "## Echograms\n\nStretches from across the log, with the bottom in orange.",
+        "report.echograms()",
+    ),
+)
+
+
+def _pictures(log: xr.Dataset, depth: xr.DataArray, channel: int) -> xr.DataTree:
+    count, parts = log.sizes["ping_time"], {}
+    starts = np.linspace(0, max(count - _PINGS, 0), min(_SHOWN, -(-count // _PINGS)), dtype=int)
+    for start in starts:
+        own = slice(start, start + _PINGS)
+        some = pixels.as_levels(log.isel(channel=[channel], ping_time=own)).compute()
+        time = some["ping_time"].values
+        deepest = 1.3 * np.nan_to_num(depth[own].max().item(), nan=float(log["range"][-1]))
+        times = time[0], time[-1] + np.timedelta64(1, "ms")
+        levels = pixels.to_levels(pixels.by_time(some, times, (0, deepest), (900, 260)))
+        parts[f"from {start}"] = xr.Dataset(
+            {"levels": levels, "bottom": depth[own].variable}, {"ping_time": time}
+        )
+    return xr.DataTree.from_dict(parts)
+
+
+def _mappable(log: xr.Dataset, seabed: xr.Dataset, found: Any, beam: float) -> dict[str, Any]:
+    points = {}
+    if seabed["seabed_depth"].count():
+        points["depth"] = maps.soundings(log, seabed, most=200_000)
+    if found is not None:
+        counts = maps.concentrations(log, found, beam=beam)
+        points |= dict.fromkeys(["fish", "predators", "vegetation"], counts)
+    return points
+
+
+def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
+    """Write a log's bottom, detections and maps."""
+    with TqdmCallback(desc="Searching", delay=2, disable=not job.progress):
+        seabed = recipe.find_seabed(log).compute()
+        found = recipe.detections(log, seabed) if nets.available() else None
+    io.write_line(seabed["seabed_depth"], job.folder / "seabed.evl")
+    if found is None:
+        job.notes.append(f"No fish were sought. {nets.MISSING}")
+    else:
+        io.write_table(found, job.folder / "detections.csv")
+        regions = with_notes(found.assign(label=found["class"], author="sonarlab run"))
+        io.write_regions(regions, job.folder / "detections.evr")
+    if not Course.of(log).sailed.any() or log["latitude"].isnull().all():
+        job.notes.append("The boat made no way, or has no positions, so there are no maps.")
+    elif recipe.maps.enabled:
+        points = _mappable(log, seabed, found, recipe.detection.beam)
+        job.notes += write_maps(points, recipe, job.folder)
+    pictures = _pictures(log, seabed["seabed_depth"], channel_index(log, recipe.frequency))
+    pictures.to_netcdf(job.folder / _PICTURES, engine="netcdf4")
+    (job.folder / _ABOUT).write_text(json.dumps(job.about()))
+    return recipe
+
+
+class LogReport:
+    """The parts of the report of a run on a fish finder's log, as HTML that needs no network.
+
+    Parameters
+    ----------
+    folder : path
+        The output of `run`.
+
+    Examples
+    --------
+    >>> sl.simulate.write_sl2(sl.simulate.log(depth=7).survey, folder / "a.sl2")
+    >>> out = sl.workflow.run(folder / "a.sl2", folder / "results", report=False)
+    >>> "validated on real fish" in LogReport(out).detections().data
+    True
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.recipe = Recipe.read(self.folder / "recipe.toml")
+        self._about = json.loads((self.folder / _ABOUT).read_text())
+        regions = self.folder / "detections.evr"
+        self._found = io.read_regions(regions) if regions.exists() else None
+
+    def summary(self) -> HTML:
+        """Give the facts of the log, and load Bokeh for the parts that follow."""
+        return HTML(opening(self._about["facts"] | {"Notes": self._about["choices"]}))
+
+    def detections(self) -> HTML:
+        """Count the objects of each class."""
+        if self._found is None:
+            return HTML(paragraphs(["None were sought."]))
+        table = pd.read_csv(self.folder / "detections.csv").assign(
+            kind=self._found["label"].to_numpy()
+        )
+        groups = table.assign(person=table["origin"] == "person").groupby("kind")
+        columns = {
+            "Objects": groups.size(),
+            "Marked by a person": groups["person"].sum(),
+            "Median depth (m)": groups["depth"].median(),
+        }
+        return HTML(
+            f"<p><b>{UNVALIDATED}</b></p>"
+            + tabulated(pd.DataFrame(columns).reset_index(names="Class"))
+        )
+
+    def maps(self) -> HTML:
+        """Draw the maps of depth, fish, predators and vegetation."""
+        swept = f"Per hectare swept by a beam of {self.recipe.detection.beam:g}°."
+        captions = {
+            "fish": f"{swept} Schools are not counted.",
+            "predators": swept,
+            "vegetation": "The percentage of the track that is over grass.",
+        }
+        return HTML(map_section(self.folder, self.recipe, captions))
+
+    def echograms(self) -> HTML:
+        """Draw a few stretches, with their detections."""
+        found = pd.DataFrame({"label": [], "outline": []}) if self._found is None else self._found
+        classes, parts = list(dict.fromkeys([*CLASSES, *found["label"]])), []
+        for node in xr.load_datatree(self.folder / _PICTURES, engine="netcdf4").children.values():
+            stretch, view = node.to_dataset(), self.recipe.view
+            time = stretch["ping_time"].values
+            ends = milliseconds(time[[0, -1]])
+            seen = found.iloc[overlapping(np.asarray(found["outline"], object), *ends)]
+            layers = [
+                elements.image(stretch["levels"], view.colours, view.level_limits),
+                elements.line(time, stretch["bottom"].values),
+            ]
+            for name, own in seen.groupby("label"):
+                boxes = elements.outlines(own["outline"], from_milliseconds).relabel(name)
+                layers.append(elements.styled(boxes, color=colour_of(name, classes), line_width=2))
+            shape = {"responsive": True, "height": 340, "legend_position": "bottom"}
+            parts.append(figure(elements.styled(hv.Overlay(layers), **shape)))
+        return HTML("".join(parts))
+
+    def repairs(self) -> HTML:
+        """List what was repaired or assumed in reading the files."""
+        return HTML(repairs(self._about))
+
+    def settings(self) -> HTML:
+        """Give the recipe, and the versions that ran it."""
+        return HTML(settings(self.folder, self._about))

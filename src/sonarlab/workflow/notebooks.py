@@ -1,0 +1,128 @@
+"""Publishing any notebook as a report."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from tqdm.auto import tqdm
+
+from ..model.errors import InputError
+from ..model.files import PathLike, atomic
+from .parameters import set_parameters
+from .publishing import GENERATOR, execute, page_of
+
+_LARGEST = 500_000_000
+_STILLS = "__import__('sonarlab.workflow.stills').workflow.stills"
+# These load scripts from the internet, or talk to a kernel.
+_LIVE = {
+    "application/vnd.holoviews_load.v0+json",
+    "application/vnd.holoviews_exec.v0+json",
+    "application/vnd.bokehjs_load.v0+json",
+}
+
+
+def _read(path: Path) -> NotebookNode:
+    if not path.is_file():
+        raise FileNotFoundError(f"The notebook {path} does not exist. Check the path.")
+    if path.stat().st_size > _LARGEST:
+        raise InputError(f"{path} is over 500 MB. Clear its outputs, and save it again.")
+    try:
+        return nbformat.reads(path.read_text("utf-8-sig"), 4)
+    except (ValueError, AttributeError, TypeError, RecursionError, nbformat.ValidationError):
+        raise InputError(f"{path} is not a notebook. Give an .ipynb that Jupyter opens.") from None
+
+
+def _is_ours(page: Path) -> bool:
+    with page.open("rb") as file:
+        return GENERATOR.encode() in file.read(500)
+
+
+def _own_cell(source: str) -> NotebookNode:
+    return nbformat.v4.new_code_cell(source, metadata={"transient": {"remove_source": True}})
+
+
+def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
+    reached = [0]
+
+    def on_start(cell: NotebookNode, cell_index: int) -> None:
+        reached[0] = cell_index
+        bar.update()
+
+    with tqdm(desc="Cells", total=len(notebook.cells), delay=2, disable=not progress) as bar:
+        try:
+            execute(notebook, path.parent, on_cell_start=on_start)
+        except InputError as error:
+            line = notebook.cells[reached[0]].source.strip().partition("\n")[0][:60]
+            raise InputError(
+                f"Cell {reached[0]} of {path}, which starts {line!r}, failed with {error}\n"
+                "Correct it and run this again. Any earlier report is as it was."
+            ) from error
+
+
+def publish_notebook(
+    notebook: PathLike,
+    out: PathLike | None = None,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    code: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Run a notebook in its folder, and write one HTML file that needs no network.
+
+    This is ``sonarlab report``. Widgets become pictures with their settings. The page ends with
+    the inputs, recipes and versions. The notebook itself is not changed.
+
+    Parameters
+    ----------
+    notebook : path
+        An ``.ipynb`` file. Its code is run, so publish only what you trust.
+    out : path, optional
+        By default the notebook's name, as ``.html``. An earlier report there is replaced.
+    parameters : mapping, optional
+        Values for the notebook's variables, in place of the first ``name = value`` of each.
+    code : bool, default False
+        Whether to show the code.
+    overwrite : bool, default False
+        Whether to replace a file that is not a report of sonarlab's.
+    progress : bool, default True
+        Whether to show a bar.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> import nbformat.v4 as v4
+    >>> cells = [v4.new_code_cell("pings = 2; print(pings * 'ping ')")]
+    >>> _ = (folder / "a.ipynb").write_text(v4.writes(v4.new_notebook(cells=cells)))
+    >>> page = publish_notebook(folder / "a.ipynb", parameters={"pings": 3}, progress=False)
+    >>> "ping ping ping" in page.read_text()
+    True
+    """
+    path = Path(notebook).expanduser()
+    out, book = Path(out or path.with_suffix(".html")).expanduser(), _read(path)
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"{out} must be the name of an .html file.")
+    if out.exists() and not (overwrite or _is_ours(out)):
+        raise FileExistsError(f"{out} is not a report of sonarlab's. Give --out, or --overwrite.")
+    try:
+        given = set_parameters(book, parameters or {})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    book.cells = [
+        _own_cell(f"{_STILLS}.begin(get_ipython())"),
+        *book.cells,
+        _own_cell(f"{_STILLS}.end(globals(), {path.name!r}, {given!r})"),
+    ]
+    _run(book, path, progress)
+    book.cells = [cell for cell in book.cells if "remove-cell" not in cell.metadata.get("tags", ())]
+    for cell in (cell for cell in book.cells if cell.cell_type == "code"):
+        cell.outputs = [each for each in cell.outputs if not _LIVE & set(each.get("data", ()))]
+    page = page_of(book, path.parent, path.stem, code)
+    with atomic(out, overwrite=True) as draft:
+        draft.write_text(page, "utf-8")
+    return out

@@ -1,0 +1,66 @@
+"""Setting a notebook's variables from outside it."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from IPython.core.inputtransformer2 import TransformerManager
+from nbformat import NotebookNode
+
+from ..model.errors import InputError
+
+
+def _assignments(notebook: NotebookNode) -> Iterator[tuple[str, NotebookNode, str, ast.expr]]:
+    """Give each ``name = value`` with its cell and plain Python; tagged cells come first."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell in sorted(cells, key=lambda cell: "parameters" not in cell.metadata.get("tags", ())):
+        source = TransformerManager().transform_cell(cell.source)
+        try:
+            statements = ast.parse(source).body
+        except SyntaxError:  # Running it will say so, and name the cell.
+            continue
+        for statement in statements:
+            match statement:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                    yield from [(name, cell, source, value)] if value else []
+
+
+def _literal(text: str | ast.expr, otherwise: Any) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return otherwise
+
+
+def _like(name: str, value: Any, default: ast.expr) -> Any:
+    """Read typed text as the kind of value that the notebook has. It is never run."""
+    usual = _literal(default, "")
+    if not isinstance(value, str) or isinstance(usual, str):
+        return value
+    read = _literal({"true": "True", "false": "False"}.get(value.lower(), value.strip()), value)
+    if isinstance(read, str) and usual is not None:
+        raise InputError(f"{name} must be a value like {usual!r}, but is {value!r}.")
+    return read
+
+
+def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Rewrite the first assignment to each name, and give the values that were written."""
+    written = {}
+    for name, value in parameters.items():
+        found = list(_assignments(notebook))
+        if not (own := [each for each in found if each[0] == name]):
+            names = ", ".join(dict.fromkeys(each[0] for each in found)) or "none"
+            raise InputError(f"It has no line '{name} = ...' to set. Its variables are: {names}.")
+        _, cell, source, default = own[0]
+        match default:
+            case ast.Call(ast.Name("Path"), [ast.Constant(str()) as inner]):
+                default = inner
+        written[name] = _like(name, str(value) if hasattr(value, "__fspath__") else value, default)
+        if _literal(repr(written[name]), name) != written[name]:
+            raise InputError(f"{name} must be text, a number, or a list or dict of them.")
+        lines = source.encode().splitlines(keepends=True)  # Offsets count bytes.
+        start = sum(map(len, lines[: default.lineno - 1])) + default.col_offset
+        stop = sum(map(len, lines[: (default.end_lineno or 1) - 1])) + (default.end_col_offset or 0)
+        whole = b"".join(lines)
+        cell.source = f"{whole[:start].decode()}{written[name]!r}{whole[stop:].decode()}".rstrip()
+    return written

@@ -1,0 +1,137 @@
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import browser, seabeds
+
+import sonarlab as sl
+from sonarlab.model import InputError
+from sonarlab.nets import training
+
+
+@pytest.fixture(scope="module")
+def examples():
+    made = sl.simulate.seabed(pings=3000, depth=40, wrong=0.13, seed=10**7)
+    marks = sl.echogram.corrections(made.survey, made.automatic, made.true)
+    return sl.nets.Examples(made.survey.chunk(ping_time=700), marks)
+
+
+def test_five_percent_of_simulated_pings_hold_the_errors():
+    cases = [(each.survey, each.automatic, each.true, None) for each in seabeds.simulated(2000)]
+    scores = seabeds.scored(cases)[1]["5%"]
+    assert scores["reviewer"] >= 0.95 and scores.idxmax() == "reviewer"
+
+
+def test_moved_lines_on_real_files(real):
+    found, scores = seabeds.scored(seabeds.real(real, seabeds.REAL[:3]))
+    assert scores["AUC"]["reviewer"] >= 0.97
+    assert (found["reviewer"][found["error"] == 0] > 0.5).mean() < 0.05
+
+
+@settings(max_examples=5)
+@given(size=st.integers(7, 400))
+def test_chunks_change_nothing(size):
+    made = sl.simulate.seabed(pings=400, depth=30, wrong=0.1)
+    model = sl.nets.SeabedReviewer.pretrained()
+    lazy = model.predict(made.survey.chunk(ping_time=size), made.automatic)
+    assert lazy.chunks
+    xr.testing.assert_allclose(
+        lazy.compute(), model.predict(made.survey, made.automatic), atol=1e-5
+    )
+
+
+def test_uncertainty_is_greatest_where_the_line_is_half_wrong():
+    made = sl.simulate.seabed(pings=900, depth=80, wrong=0, peak=-10)
+    line = made.true + np.repeat([0, -2.9, -10], 300)
+    _, spread = sl.nets.SeabedReviewer.pretrained().predict(made.survey, line, uncertainty=True)
+    assert spread.values.reshape(3, 300).mean(axis=1).argmax() == 1
+
+
+@pytest.mark.parametrize("kind", ["forest", "svm", "selu", "cnn"])
+def test_the_papers_models_learn_what_a_ping_shows(kind):
+    made = sl.simulate.seabed(pings=900, depth=30, wrong=0, peak=-10)
+    wrong = np.arange(900) // 10 % 5 == 0
+    made.survey.Sv.values[0, wrong, 30:60] = -35  # A school that the line has climbed.
+    marks = sl.echogram.corrections(made.survey, made.true - 8 * wrong, made.true)
+    pings = sl.nets.Examples(made.survey, marks)
+    model = sl.nets.PingClassifier(kind, cells=250, steps=120)
+    assert sl.nets.compare({kind: model}, pings[:600], pings[600:])["AUC"].iloc[0] > 0.97
+    with pytest.raises(InputError, match="share pings"):
+        sl.nets.compare({kind: model}, pings[:600], pings[500:])
+
+
+def test_training_that_is_stopped_resumes_to_the_same_weights(examples, tmp_path, monkeypatch):
+    def weights(**loop):
+        return jax.tree.leaves(
+            sl.nets.SeabedReviewer().fit(examples[:900], steps=12, **loop).network
+        )
+
+    def save_and_stop(*arguments, **options):
+        save(*arguments, **options)
+        raise KeyboardInterrupt
+
+    save, whole = training.save, weights()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "_SAVE_EVERY", 5)
+        patch.setattr(training, "save", save_and_stop)
+        weights(checkpoint=tmp_path / "a.checkpoint")
+    for one, other in zip(whole, weights(checkpoint=tmp_path / "a.checkpoint"), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-6)
+
+
+def test_without_the_extra_a_run_uses_rules_and_nets_says_what_to_install(tmp_path):
+    script = f"""
+import sys, importlib.util
+find = importlib.util.find_spec
+importlib.util.find_spec = lambda name, *a: None if name == "equinox" else find(name, *a)
+sys.modules["equinox"] = None
+import sonarlab as sl
+out = sl.workflow.run(sl.simulate.survey(pings=60), {str(tmp_path)!r}, report=False)
+print(sl.workflow.Report(out).review().data)
+sl.nets.SeabedReviewer"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "simple rules" in done.stdout and "[nets]" in done.stderr.splitlines()[-1]
+
+
+def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
+    scene = sl.simulate.scene(pings=400, faults=False)
+    true, moved = scene.truth.seabed_range, np.zeros(400)
+    moved[100:110], moved[300:330] = 5, -8
+    review = sl.widgets.SeabedReview(scene.survey, true + moved, tmp_path / "labels.db")
+    assert review.queue["first_ping"].tolist() == [100, 300]
+    before = sl.workflow.run(scene.survey, tmp_path / "a", recipe=review.recipe, report=False)
+    review.take_suggestion()
+    review.accept()
+    assert review.queue.empty
+    review.undo()
+    assert review.queue["first_ping"].tolist() == [300]
+    assert abs(review.line - scene.truth.seabed_depth)[:300].max() < 0.6
+    review.retrain(steps=10)
+    after = sl.workflow.run(scene.survey, tmp_path / "b", recipe=review.recipe, report=False)
+    assert (after / "reviewer.npz").exists()
+    queues = [pd.read_csv(each / "review.csv")["first_ping"].tolist() for each in (before, after)]
+    nasc = [pd.read_csv(each / "cells.csv")["NASC"].sum() for each in (before, after)]
+    assert queues == [[100, 300], [300]] and nasc[0] > 5 * nasc[1]
+
+
+def test_review_in_the_browser(tmp_path):
+    code = """import numpy as np, sonarlab as sl
+made = sl.simulate.seabed(pings=400, depth=80, wrong=0)
+sl.widgets.SeabedReview(made.survey, made.true + 6.0 * (np.arange(400) // 20 % 9 == 5))"""
+    with browser.cells(tmp_path, code, plots=1) as tab:
+        tab.get_by_role("button", name="Take the suggestion").click()
+        tab.get_by_text("Stretch 1 of 1").wait_for()
+        tab.locator(".bk-tool-icon-freehand-draw").click()
+        box = tab.evaluate("echogram().canvas_view.events_el.getBoundingClientRect().toJSON()")
+        tab.mouse.move(box["x"] + 150, box["y"] + 200)
+        tab.mouse.down()
+        tab.mouse.move(box["x"] + box["width"] - 250, box["y"] + 210, steps=10)
+        tab.mouse.up()
+        tab.get_by_text("No doubtful stretch is left").wait_for()
+    assert len(sl.labels.Labels(tmp_path / "labels.db").line_edits()) == 2
