@@ -1,4 +1,5 @@
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -23,6 +24,8 @@ PAGES = [
 def test_a_notebook_is_saved_clean_and_runs(path, tmp_path):
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
+    text = "".join(cell.source for cell in notebook.cells)
+    assert all(part in text for part in ("You will learn", "<summary>Answer", "your own"))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [
@@ -61,3 +64,16 @@ def test_the_recipe_in_the_docs_has_the_defaults(tmp_path):
     [text] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL)
     (tmp_path / "recipe.toml").write_text(text)
     assert sl.Recipe.read(tmp_path / "recipe.toml") == sl.Recipe()
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    builder = runpy.run_path(ROOT / "docs" / "build_api.py")
+    assert builder["page"]() == builder["PAGE"].read_text(), "Run docs/build_api.py"
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert (target := page.parent / (name or page.name)).exists(), (page, name)
+            if anchor:
+                assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor

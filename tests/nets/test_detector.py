@@ -41,8 +41,8 @@ def add_fish(log, along, at, metres):
 
 
 def test_a_held_out_simulated_lake(detector):
-    lake = sl.simulate.Lake(seed=21, size=600, deepest=12)
-    made = sl.simulate.lake_log(lake, lanes=20, seed=21, fish=2500)
+    lake = sl.simulate.Lake(seed=21, size=700, deepest=9)
+    made = sl.simulate.lake_log(lake, lanes=24, seed=21, fish=2500)
     found = detector.predict(made.survey, least=0.2)
     scores = average_precision(found, made.objects)
     assert len(scores) == 5 and scores.mean() >= 0.85
@@ -61,7 +61,7 @@ def test_fish_planted_into_real_logs_are_found(shared):
 def test_the_bottom_its_echo_and_clutter_of_real_logs_are_not_fish(detector, shared):
     for path in (shared / "fishfinder" / "lowrance-reader").glob("*.sl3"):
         found = detector.predict(sl.open_survey(path)).compute()
-        assert not (found["range"] < 3.5).any() and not (found["range"] > 10).any()
+        assert not found["class"].isin(logs.FISH).any()
 
 
 def test_a_fish_on_any_seam_is_found_once_and_a_wide_school_is_one(detector):

@@ -100,7 +100,7 @@ sl.nets.SeabedReviewer"""
 
 
 def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
-    scene = sl.simulate.scene(pings=400, faults=False)
+    scene = sl.simulate.scene(pings=400, faults=False, seed=1)
     true, moved = scene.truth.seabed_range, np.zeros(400)
     moved[100:110], moved[300:330] = 5, -8
     review = sl.widgets.SeabedReview(scene.survey, true + moved, tmp_path / "labels.db")

@@ -72,7 +72,8 @@ def blobs(log, contrast):
     floor, along = sl.echogram.find_seabed(log).seabed_range.values, Course.of(log).along
     smooth = ndimage.gaussian_filter(np.nan_to_num(levels), 1.2)
     water = ranges < floor[:, None] - 0.12
-    excess = smooth - np.nanquantile(np.where(water, smooth, np.nan), 0.25, axis=1)[:, None]
+    known = np.where(water | np.isnan(floor)[:, None], smooth, np.nan)
+    excess = smooth - np.nanquantile(known, 0.25, axis=1)[:, None]
     numbers, _ = ndimage.label((excess > contrast) & water)
     time, rows = milliseconds(log.ping_time.values), []
     for pings, samples in ndimage.find_objects(numbers):

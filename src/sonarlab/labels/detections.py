@@ -1,5 +1,7 @@
 """A person's corrections to what a detector found."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -15,6 +17,15 @@ from .store import Labels
 
 NOTHING = "nothing"
 """The class that a person gives to a false detection."""
+
+
+def twins(shapes: Any, outlines: Any) -> np.ndarray:
+    """Give the place among `outlines` of the one that is each shape, or -1."""
+    shapes, outlines = np.asarray(shapes, object), np.asarray(outlines, object)
+    own, other = shapely.STRtree(outlines).query(shapes, "covers")
+    is_same, found = shapely.covers(outlines[other], shapes[own]), np.full(len(shapes), -1)
+    found[own[is_same]] = other[is_same]
+    return found
 
 
 def _described(regions: pd.DataFrame, log: xr.Dataset | None) -> pd.DataFrame:
@@ -64,12 +75,11 @@ def corrected(
     regions = Labels.of(labels).regions().query("origin == 'person'")
     named = classed(regions)
     outlines = np.asarray(found["outline"], object)
-    same = dict(zip(shapely.to_wkb(outlines), found.index, strict=True))
-    rows = pd.Series(shapely.to_wkb(np.asarray(named["outline"], object)), named.index).map(same)
-    drawn = named[rows.isna()]
+    rows = pd.Series(twins(named["outline"], outlines), named.index)
+    drawn = named[rows < 0]
     hiding = pd.concat([drawn, regions[regions["region_type"].isin(BAD_DATA)]])
     is_hidden = covering(outlines, np.asarray(hiding["outline"], object)) >= 0
-    for region, row in rows.dropna().astype(int).items():
+    for region, row in rows[rows >= 0].items():
         found.loc[row, ["class", "origin"]] = named["label"][region], "person"
     kept = found[~is_hidden | (found["origin"] == "person")]
     both = pd.concat([kept, _described(drawn, log).assign(origin="person")])

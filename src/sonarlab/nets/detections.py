@@ -19,7 +19,8 @@ RAW = [*_BOX, "score", "class", *_BLOCK, "floor"]
 """A box in pixels of the whole picture, with those of its block and the row of the bottom."""
 
 _LINGER = 75  # Columns, or 30 s, for which a fish under a boat at rest is taken as the same.
-_SAME_DEPTH = 6  # Rows.
+_SAME_DEPTH, _THIN = 6, 16  # Rows.
+_AT_END = {"left": -4, "right": 4}  # Columns.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Placer:
 
     along: np.ndarray
     pings: np.ndarray
+    ends: np.ndarray
     classes: list[str]
     least: float
 
@@ -36,9 +38,11 @@ class Placer:
         """Take it from a log."""
         columns = [loaded(log[name]) for name in ("transducer_depth", "latitude", "longitude")]
         is_moving = np.r_[course.sailed[1:], 0] + course.sailed > 0
+        turns = np.flatnonzero(np.diff(course.leg))
         return cls(
             course.along / STEP,
             np.stack([milliseconds(log["ping_time"].values), *columns, is_moving]),
+            course.along[np.r_[0, np.repeat(turns, 2) + np.tile([0, 1], turns.size), -1]] / STEP,
             classes,
             least,
         )
@@ -49,7 +53,10 @@ class Placer:
 
     def objects(self, boxes: pd.DataFrame) -> pd.DataFrame:
         """Describe boxes."""
-        boxes = boxes[boxes["score"] >= self.least].sort_values(_BOX)
+        # Where the recording stops, any steady echo stops too, and then looks like a fish.
+        before, after = (np.searchsorted(self.ends, boxes[n] + d) for n, d in _AT_END.items())
+        is_stub = (after > before) & (boxes["bottom"] - boxes["top"] < _THIN)
+        boxes = boxes[(boxes["score"] >= self.least) & ~is_stub].sort_values(_BOX)
         left, top, right, bottom = boxes[_BOX].to_numpy().T
         time, draft, north, east, is_moving = self.at((left + right) / 2)
         start, end = (np.interp(each, self.along, self.pings[0]) for each in (left, right))

@@ -6,10 +6,11 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from ..model.outlines import overlapping, paint_each, sample_runs, spans
-from ..model.time import milliseconds
+from ..model.time import from_milliseconds, milliseconds
 from .elements import DEPTH, MUTED, SERIES, SV, TIME, styled
 
 _BAD = {"no data": "#555555", "empty water": "#ffffff"}
@@ -103,3 +104,12 @@ def scatter(
         ylabel=y,
         **_SMALL,
     )
+
+
+def boxes(outlines: Any, names: Any, classes: Sequence[str]) -> hv.Rectangles:
+    """Draw the boxes round outlines, unfilled, each in the colour of its class."""
+    start, top, end, bottom = shapely.bounds(np.asarray(outlines, object)).reshape(-1, 4).T
+    colours = [colour_of(name, classes) for name in names]
+    data = (from_milliseconds(start), top, from_milliseconds(end), bottom, colours)
+    drawn = hv.Rectangles(data, [TIME, DEPTH, "end", "bottom"], "colour")
+    return styled(drawn, line_color="colour", line_width=2.5, fill_alpha=0, apply_ranges=False)

@@ -254,8 +254,10 @@ def _logged(
     water = _Water(rng, along, floor, beam)
     clutter = min(between(rng, 0.25, rng.choice([1.2, 1.2, 4.5])), 0.35 * floor.min() + 0.1)
     for middle in rng.uniform(0, along[-1], rng.poisson(along[-1] / rates[2])):
-        level, length = rng.uniform(16, 40), between(rng, 2, 40)
-        for at in middle + length * rng.uniform(-0.5, 0.5, 1 + int(length * rng.uniform(0, 0.9))):
+        level, length = rng.uniform(14, 40), between(rng, 3, 60)
+        for at in middle + length * rng.uniform(
+            -0.5, 0.5, 1 + int(length * between(rng, 0.1, 1.6))
+        ):
             water.add_rock(at, level)
     if rng.random() < 0.4:
         water.add_specks()
@@ -268,17 +270,12 @@ def _logged(
     for ping in np.repeat(
         np.arange(along.size), rng.poisson(density / 1e4 * width * np.gradient(along))
     ):
-        metres = (
-            floor[ping] - rng.uniform(0.2, 0.5)
-            if rng.random() < 0.1
-            else rng.uniform(0, floor[ping] - 0.7)
-        )
-        if rng.random() < metres / floor[ping] and metres > clutter + 0.45:
-            water.add_fish(
-                along[ping],
-                metres,
-                rng.random() < 0.15 and clutter + 0.8 < metres < floor[ping] - 0.7,
-            )
+        top, base = clutter + 0.45, floor[ping] - 0.2
+        is_low = rng.random() < 0.1 or base - 0.5 < top
+        metres = base - rng.uniform(0, 0.3) if is_low else rng.uniform(top, base - 0.5)
+        if rng.random() < metres / floor[ping] and metres > top:
+            is_predator = rng.random() < 0.15 and not is_low and metres > top + 0.35
+            water.add_fish(along[ping], metres, is_predator)
     levels = water.recorded(clutter)
     # The device shortens its range in the shallows.
     levels[water.ranges > np.ceil(floor / 5)[:, None] * rng.choice([7, 99]) + 1] = np.nan

@@ -6,14 +6,13 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from tqdm.dask import TqdmCallback
 
 from .. import learn, nets
 from ..echogram import describe_region
 from ..labels import Labels, attach, corrected
-from ..labels.detections import NOTHING
+from ..labels.detections import NOTHING, twins
 from ..model.echogram import channel_labels, check_either
 from ..model.errors import InputError
 from ..model.outlines import BAD_DATA
@@ -155,7 +154,7 @@ class Detections(Catalogue):
 
     def describe(self, outline: Any) -> tuple[list[str], dict[float, float]]:
         """Give a region's depths, and what the detector made of it."""
-        own = self._table[shapely.equals_exact(np.asarray(self._table["outline"], object), outline)]
+        own = self._table[twins(self._table["outline"], [outline]) == 0]
         facts = [f"{outline.bounds[1]:.1f} to {outline.bounds[3]:.1f} m deep"]
         guesses = zip(own["class"], own["score"], strict=True)
         return facts + [f"the model says {name} ({score:.2f})" for name, score in guesses], {}

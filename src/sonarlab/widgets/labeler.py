@@ -14,11 +14,12 @@ import shapely
 import xarray as xr
 
 from ..labels import Labels, attach
+from ..labels.detections import twins
 from ..labels.joining import covering
 from ..model.echogram import is_log
 from ..model.errors import InputError
 from ..model.files import PathLike
-from ..model.outlines import BAD_DATA, as_outline
+from ..model.outlines import BAD_DATA, as_outline, overlapping
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
@@ -207,7 +208,7 @@ class Labeler(Echogram):
         """Go to the object that a forest on the labels so far, or the detector, doubts most."""
         self._step, self._regions = self.least_certain, self.labels.regions()
         rest = self._unlabelled(self._catalogue.certainties(self.labels))
-        rest = rest[[not each.equals_exact(self.selected, 0) for each in rest["outline"]]]
+        rest = rest[twins(rest["outline"], [self.selected]) < 0]
         if rest.empty:
             return self._refresh("Everything else is labelled.")
         return self._go_to(rest["outline"].iloc[rest["certainty"].argmin()])
@@ -282,7 +283,8 @@ class Labeler(Echogram):
         }
         self.detection = {
             "threshold": sized(
-                w.FloatSlider(settings.threshold, description="Threshold (dB)", **slider), "340px"
+                w.FloatSlider(settings.threshold, description="School threshold (dB)", **slider),
+                "340px",
             )
         }
         for name, side in _SIZES:
@@ -354,11 +356,13 @@ class Labeler(Echogram):
                 self._drawing.clear()
             names = self._names()
             outlines = np.asarray(self._regions["outline"][names.index], object)
-            if self._is_log:  # The detector's classes show too, under the person's.
-                found = self._catalogue.everything()
-                outlines = np.r_[np.asarray(found["outline"], object), outlines]
-                names = pd.concat([found["class"], names])
             return pictures.wash(self.frame.pixels, outlines, names.tolist(), self.classes)
+
+        def guesses() -> hv.Rectangles:
+            found = self._catalogue.everything()
+            ends = milliseconds(np.array(self._times))
+            seen = found.iloc[overlapping(np.asarray(found["outline"], object), *ends)][:3000]
+            return pictures.boxes(seen["outline"], seen["class"], self.classes)
 
         def selection() -> hv.Curve:
             shapes = [] if self.selected is None else [self.selected]
@@ -374,6 +378,7 @@ class Labeler(Echogram):
         return [
             self._live(tint),
             *super()._layers(image),
+            *([self._live(guesses)] if self._is_log else []),
             self._live(selection),
             *self._drawing.layers(),
         ]

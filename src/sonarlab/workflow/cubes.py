@@ -1,9 +1,7 @@
 """The run on a multibeam cube, and its report."""
 
 import base64
-import json
 from html import escape
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,10 +17,10 @@ from ..plot.tracks import counts_by_hour
 from ..recipe import Recipe
 from ..recipe.classes import decided, labelled_rows
 from .job import Job
-from .page import common_cells, figure, opening, paragraphs, repairs, scores_of, settings, tabulated
+from .page import RunReport, common_cells, figure, paragraphs, scores_of, tabulated
 from .training import trained
 
-_ABOUT, _PICTURED = "report.json", 12
+_PICTURED = 12
 
 CELLS = common_cells(
     "Multibeam",
@@ -61,12 +59,11 @@ def analyse(cube: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
         number: _png(snapshot(cube, tracked[tracked["track"].eq(number).fillna(False)]))
         for number in main
     }
-    about = job.about() | {"targets": len(tracked), "pictures": pictures}
-    (job.folder / _ABOUT).write_text(json.dumps(about))
+    job.record(targets=len(tracked), pictures=pictures)
     return recipe
 
 
-class CubeReport:
+class CubeReport(RunReport):
     """The parts of the report of a run on a cube, as HTML that needs no network.
 
     Parameters
@@ -82,20 +79,14 @@ class CubeReport:
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
-        self.recipe = Recipe.read(self.folder / "recipe.toml")
-        self._about = json.loads((self.folder / _ABOUT).read_text())
+        super().__init__(folder)
         self.tracks = pd.read_csv(
             self.folder / "tracks.csv", dtype={"class": "str"}, index_col="track"
         )
         self.tracks["class"] = self.tracks["class"].fillna("unclassified")
 
-    def summary(self) -> HTML:
-        """Give the facts of the recording, and load Bokeh for the parts that follow."""
-        found = f"{self._about['targets']:,} targets, and {len(self.tracks):,} tracks"
-        return HTML(
-            opening(self._about["facts"] | {"Found": [found], "Notes": self._about["choices"]})
-        )
+    def _findings(self) -> dict[str, list[str]]:
+        return {"Found": [f"{self._about['targets']:,} targets, and {len(self.tracks):,} tracks"]}
 
     def counts(self) -> HTML:
         """Count the tracks of each class, in all and by the hour of the day."""
@@ -136,11 +127,3 @@ class CubeReport:
         return HTML(
             f"<div style='display:flex;flex-wrap:wrap;font-size:13px'>{''.join(cards)}</div>"
         )
-
-    def repairs(self) -> HTML:
-        """List what was repaired or assumed in reading the files."""
-        return HTML(repairs(self._about))
-
-    def settings(self) -> HTML:
-        """Give the recipe, and the versions that ran it."""
-        return HTML(settings(self.folder, self._about))

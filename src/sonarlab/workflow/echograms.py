@@ -1,6 +1,5 @@
 """The run on an echosounder's survey."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +101,6 @@ def analyse(survey: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
     job.notes += cut + _doubts(results)
     if recipe.maps.enabled:
         job.notes += write_maps(_mappable(survey, results, recipe), recipe, job.folder)
-    results.figures.attrs["about"] = json.dumps(job.about())
+    job.record()
     _write(results, job.folder)
     return recipe

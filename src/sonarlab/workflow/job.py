@@ -1,11 +1,13 @@
 """What every kind of run is handed."""
 
+import json
 import platform
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+ABOUT = "report.json"
 _LIBRARIES = ("sonarlab", "echopype", "numpy", "xarray", "dask", "scikit-learn")
 
 
@@ -25,6 +27,7 @@ class Job:
     notes: list[str]
     progress: bool
 
-    def about(self) -> dict[str, Any]:
-        """Give what the report says of the run."""
-        return {"facts": self.facts, "choices": self.notes, "versions": versions()}
+    def record(self, **more: Any) -> None:
+        """Write what the report says of the run."""
+        about = {"facts": self.facts, "notes": self.notes, "versions": versions()}
+        (self.folder / ABOUT).write_text(json.dumps(about | more))

@@ -1,7 +1,5 @@
 """The run on a fish finder's log, and its report."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import holoviews as hv
@@ -24,9 +22,9 @@ from ..recipe import Recipe
 from ..simulate.logs import CLASSES
 from .job import Job
 from .mapping import map_section, write_maps
-from .page import common_cells, figure, opening, paragraphs, repairs, settings, tabulated
+from .page import RunReport, common_cells, figure, paragraphs, tabulated
 
-_ABOUT, _PICTURES = "report.json", "report.nc"
+_PICTURES = "report.nc"
 _SHOWN, _PINGS = 3, 900  # Stretches that are pictured, and the pings in each.
 UNVALIDATED = (
     "The detections are model-labelled. The network was trained on simulated logs, and has not "
@@ -90,11 +88,11 @@ def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
         job.notes += write_maps(points, recipe, job.folder)
     pictures = _pictures(log, seabed["seabed_depth"], channel_index(log, recipe.frequency))
     pictures.to_netcdf(job.folder / _PICTURES, engine="netcdf4")
-    (job.folder / _ABOUT).write_text(json.dumps(job.about()))
+    job.record()
     return recipe
 
 
-class LogReport:
+class LogReport(RunReport):
     """The parts of the report of a run on a fish finder's log, as HTML that needs no network.
 
     Parameters
@@ -111,15 +109,9 @@ class LogReport:
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
-        self.recipe = Recipe.read(self.folder / "recipe.toml")
-        self._about = json.loads((self.folder / _ABOUT).read_text())
+        super().__init__(folder)
         regions = self.folder / "detections.evr"
         self._found = io.read_regions(regions) if regions.exists() else None
-
-    def summary(self) -> HTML:
-        """Give the facts of the log, and load Bokeh for the parts that follow."""
-        return HTML(opening(self._about["facts"] | {"Notes": self._about["choices"]}))
 
     def detections(self) -> HTML:
         """Count the objects of each class."""
@@ -168,11 +160,3 @@ class LogReport:
             shape = {"responsive": True, "height": 340, "legend_position": "bottom"}
             parts.append(figure(elements.styled(hv.Overlay(layers), **shape)))
         return HTML("".join(parts))
-
-    def repairs(self) -> HTML:
-        """List what was repaired or assumed in reading the files."""
-        return HTML(repairs(self._about))
-
-    def settings(self) -> HTML:
-        """Give the recipe, and the versions that ran it."""
-        return HTML(settings(self.folder, self._about))

@@ -58,7 +58,7 @@ def map_section(folder: Path, recipe: Recipe, captions: Mapping[str, str] = {}) 
         if name == "depth" and grid.attrs.get("share_mapped", 0) >= 0.99:
             text += f" The volume is {volume(grid):,.0f} m³."
         pair = (
-            figure(map_of(grid, layer, outline=outline, size=(370, 330))) for layer in (name, ERROR)
+            figure(map_of(grid, layer, outline=outline, size=(330, 300))) for layer in (name, ERROR)
         )
         parts += [f"<h3>{escape(name[0].upper() + name[1:])}</h3>", paragraphs([text])]
         parts.append(f"<div style='display:flex;flex-wrap:wrap'>{''.join(pair)}</div>")

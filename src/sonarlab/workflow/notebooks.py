@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
+from .page import SIMULATED
 from .parameters import set_parameters
 from .publishing import GENERATOR, execute, page_of
 
@@ -122,6 +123,8 @@ def publish_notebook(
     book.cells = [cell for cell in book.cells if "remove-cell" not in cell.metadata.get("tags", ())]
     for cell in (cell for cell in book.cells if cell.cell_type == "code"):
         cell.outputs = [each for each in cell.outputs if not _LIVE & set(each.get("data", ()))]
+    if SIMULATED in str(book.cells[-1].outputs):
+        book.cells.insert(1, nbformat.v4.new_markdown_cell(SIMULATED))
     page = page_of(book, path.parent, path.stem, code)
     with atomic(out, overwrite=True) as draft:
         draft.write_text(page, "utf-8")

@@ -1,5 +1,6 @@
 """Text, tables and figures as HTML that needs no network. Users' text stays text."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -10,9 +11,13 @@ import pandas as pd
 from bokeh.embed import components
 from bokeh.models import Toolbar
 from bokeh.resources import Resources
+from IPython.display import HTML
 
+from ..model.files import PathLike
 from ..recipe import FILES, Recipe
+from .job import ABOUT
 
+SIMULATED = "<p><b>These data are simulated.</b></p>"
 _MOST_LINES = 200
 
 
@@ -49,13 +54,8 @@ def listed(facts: Mapping[str, Sequence[str]]) -> str:
         if lines
     ]
     names = [facts.get(name) for name in ("Channels", "Instrument", "Files", "Inputs")]
-    banner = "<p><b>These data are simulated.</b></p>" * ("simulated" in str(names).lower())
+    banner = SIMULATED * ("simulated" in str(names).lower())
     return f"{banner}<table class='facts'>{''.join(rows)}</table>"
-
-
-def opening(facts: Mapping[str, Sequence[str]]) -> str:
-    """List the facts of a recording, and load Bokeh for the figures that follow."""
-    return bokeh_script() + listed({**facts, "Repairs": []})
 
 
 def scores_of(folder: Path, recipe: Recipe) -> str:
@@ -75,21 +75,33 @@ def scores_of(folder: Path, recipe: Recipe) -> str:
     return paragraphs([about, f"Scores: {model.scores_['method']}."]) + tables
 
 
-def repairs(about: Mapping[str, Any]) -> str:
-    """List what was repaired or assumed in reading the files."""
-    lines = about["facts"]["Repairs"]
-    if len(lines) > _MOST_LINES:
-        lines = [
-            *lines[:_MOST_LINES],
-            f"{len(lines) - _MOST_LINES:,} more, which sonarlab info lists",
-        ]
-    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+class RunReport:
+    """The parts that every run's report has."""
 
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.recipe = Recipe.read(self.folder / "recipe.toml")
+        self._about = json.loads((self.folder / ABOUT).read_text())
 
-def settings(folder: Path, about: Mapping[str, Any]) -> str:
-    """Give a run's recipe, and the versions that ran it."""
-    recipe = escape((folder / "recipe.toml").read_text("utf-8"))
-    return f"<pre class='recipe'>{recipe}</pre>" + paragraphs([about["versions"]])
+    def _findings(self) -> dict[str, list[str]]:
+        return {}
+
+    def summary(self) -> HTML:
+        """Give the facts of the recording, and load Bokeh for the parts that follow."""
+        facts = self._about["facts"] | self._findings() | {"Notes": self._about["notes"]}
+        return HTML(bokeh_script() + listed(facts | {"Repairs": []}))
+
+    def repairs(self) -> HTML:
+        """List what was repaired or assumed in reading the files."""
+        lines = self._about["facts"]["Repairs"]
+        if (more := len(lines) - _MOST_LINES) > 0:
+            lines = [*lines[:_MOST_LINES], f"{more:,} more, which sonarlab info lists"]
+        return HTML(f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>")
+
+    def settings(self) -> HTML:
+        """Give the recipe, and the versions that ran it."""
+        recipe = escape((self.folder / "recipe.toml").read_text("utf-8"))
+        return HTML(f"<pre class='recipe'>{recipe}</pre>" + paragraphs([self._about["versions"]]))
 
 
 def common_cells(title: str, report: str, *own: tuple[str, str]) -> list[tuple[str, str]]:

@@ -40,7 +40,7 @@ pre {{ font-size: 13px; white-space: pre-wrap; overflow-wrap: anywhere }}
 .widget {{ border: 1px solid #d5dde3; border-radius: 6px; padding: .2em 1em 1em; margin: 1em 0 }}
 .setting {{ margin-right: 1.2em; white-space: nowrap; font-size: 14px }}
 img {{ max-width: 100% }}
-.anchor-link, .prompt {{ display: none }}
+.anchor-link, .prompt, .logo-block {{ display: none }}
 </style>
 </head>
 <body>

@@ -1,8 +1,6 @@
 """The report of a run: a notebook that draws from the output folder, never from the survey."""
 
 import itertools
-import json
-from pathlib import Path
 from typing import Any
 
 import holoviews as hv
@@ -19,9 +17,8 @@ from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
-from ..recipe import Recipe
 from .mapping import map_section
-from .page import common_cells, figure, opening, paragraphs, repairs, scores_of, settings, tabulated
+from .page import RunReport, common_cells, figure, paragraphs, scores_of, tabulated
 
 FIGURES = "report.nc"
 
@@ -49,7 +46,7 @@ CELLS = common_cells(
 _MOST_OUTLINES, _MOST_LINES, _LISTED = 2000, 200, 15
 
 
-class Report:
+class Report(RunReport):
     """The parts of a run's report, as HTML that needs no network.
 
     Parameters
@@ -65,29 +62,21 @@ class Report:
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
-        self.recipe = Recipe.read(self.folder / "recipe.toml")
+        super().__init__(folder)
         self.cells = xr.load_dataset(self.folder / "cells.nc", engine="netcdf4")
         self._figures = xr.load_dataset(self.folder / FIGURES, engine="netcdf4")
-        self._about = json.loads(self._figures.attrs["about"])
         self._seabed = io.read_line(self.folder / "seabed.evl")
         self._regions = io.read_regions(self.folder / "schools.evr")
         self._schools = pd.read_csv(self.folder / "schools.csv")
         self._main = channel_index(self.cells, self.recipe.frequency)
         self._labels = channel_labels(self.cells)
 
-    def summary(self) -> HTML:
-        """Give the facts of the survey, and load Bokeh for the parts that follow."""
+    def _findings(self) -> dict[str, list[str]]:
         found = self._seabed.notnull()
-        depths = (
-            f", from {self._seabed.min():.1f} to {self._seabed.max():.1f} m deep"
-            if found.any()
-            else ""
-        )
-        facts = dict(self._about["facts"])
-        facts["Seabed"] = [f"found in {found.mean():.0%} of pings{depths}"]
-        facts["Notes"] = self._about["choices"]
-        return HTML(opening(facts))
+        text = f"found in {found.mean():.0%} of pings"
+        if found.any():
+            text += f", from {self._seabed.min():.1f} to {self._seabed.max():.1f} m deep"
+        return {"Seabed": [text]}
 
     def _echogram(self, pixels: xr.DataArray, title: str, overlays: list[Any]) -> str:
         pings, view = pixels["ping"].values, self.recipe.view
@@ -261,11 +250,3 @@ class Report:
         if len(self._regions) <= _MOST_OUTLINES:
             return self._regions
         return self._regions.loc[self._schools["area"].nlargest(_MOST_OUTLINES).index]
-
-    def repairs(self) -> HTML:
-        """List what was repaired or assumed in reading the files."""
-        return HTML(repairs(self._about))
-
-    def settings(self) -> HTML:
-        """Give the recipe, and the versions that ran it."""
-        return HTML(settings(self.folder, self._about))
