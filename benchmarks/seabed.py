@@ -29,8 +29,8 @@ def simulated():
     made = seabeds.simulated(6000)
     show("Planted", seabeds.scored((m.survey, m.automatic, m.true, None) for m in made)[1])
     own = [(m.survey, sl.echogram.find_seabed(m.survey).seabed_range, m.true, None) for m in made]
-    found, scores = seabeds.scored(own)
-    show(f"find_seabed's own, in {(found.error >= 3.31).mean().item():.1%} of pings", scores)
+    scores = seabeds.scored(own)[1]
+    show(f"find_seabed's own, in {1 - scores.accuracy.all_fine:.1%} of pings", scores)
 
 
 def real():
