@@ -26,7 +26,7 @@ REAL = Path(__file__).parents[2] / "shared" / "data" / "fishfinder"
 
 def lakes():
     detector, scores = sl.nets.Detector.pretrained(), {}
-    heading("Lake", "Objects", "Grass and schools confused", "Map's correlation")
+    heading("Lake", "Objects", "Grass and schools confused", "Map's r", "With true boxes")
     for deepest in (6, 12, 25):
         lake = sl.simulate.Lake(seed=100 + deepest, size=700, deepest=deepest)
         made = sl.simulate.lake_log(lake, lanes=24, seed=deepest, fish=2500)
@@ -36,8 +36,8 @@ def lakes():
         scores[f"Blobs, {deepest} m"] = max(tried, key=np.mean)
         found = found[found["score"] >= 0.4]
         matched, confused = logs.confused(found, made.objects)
-        r = logs.correlation(made, found, lake.outline)
-        row(f"{deepest} m deep", len(made.objects), f"{confused} of {matched}", f"{r:.2f}")
+        r = (f"{logs.correlation(made, each, lake.outline):.2f}" for each in (found, made.objects))
+        row(f"{deepest} m deep", len(made.objects), f"{confused} of {matched}", *r)
     table = pd.DataFrame(scores).T.assign(mAP=lambda table: table.mean(axis=1))
     heading("Average precision", *table)
     for name, values in table.iterrows():

@@ -35,6 +35,12 @@ def test_a_changed_transducer_depth_is_reported_and_not_learned(survey):
     assert np.flatnonzero(marks.wrong).tolist() == [900]
 
 
+def test_a_long_error_in_a_short_survey_is_no_offset(survey):
+    true, is_wrong = line(survey, 79.5)[:300], np.arange(300) < 200
+    marks = eg.corrections(survey.isel(ping_time=slice(300)), true + 6 * is_wrong, true)
+    assert (marks.wrong == is_wrong).all()
+
+
 def test_a_pick_inside_the_seabed_is_queued_before_one_above_it(survey):
     moved = np.zeros(1200)
     moved[100:200], moved[500:503], moved[506:508] = -20, 4, 4

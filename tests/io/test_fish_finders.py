@@ -186,3 +186,29 @@ def test_what_needs_calibration_refuses_and_foreign_files_are_named(saved, tmp_p
     (tmp_path / "notes.sl2").write_text("not a log")
     with pytest.raises(InputError, match=r"notes\.sl2 is empty, or is not a Lowrance log"):
         sl.open_survey(tmp_path / "notes.sl2")
+
+
+@pytest.mark.parametrize(("field", "value"), [("elapsed", 2**30), ("lower", 9000)])
+def test_one_wild_header_costs_only_its_ping(saved, tmp_path, field, value):
+    def spoil(number, head):
+        head[field] = value if number == 300 else head[field]
+
+    log, whole = edited(saved, tmp_path / "a.sl2", spoil), sl.open_survey(saved)
+    assert log.intensity.equals(whole.intensity.drop_isel(ping_time=300))
+    assert Course.of(log).along[-1] == pytest.approx(Course.of(whole).along[-1], rel=0.01)
+
+
+def test_frames_are_found_again_after_lost_bytes(made, saved, tmp_path):
+    (tmp_path / "a.sl2").write_bytes(saved.read_bytes()[:50_000] + saved.read_bytes()[50_512:])
+    assert sl.open_survey(tmp_path / "a.sl2").sizes["ping_time"] >= made.sizes["ping_time"] - 3
+
+
+def test_no_bottom_is_made_up_where_it_is_out_of_range():
+    log = sl.open_survey(sl.simulate.samples() / "lake/simulated.sl2").sel(range=slice(0, 3.5))
+    is_deep = log.logged_depth > 4.5
+    found = sl.echogram.find_seabed(log.assign(logged_depth=log.logged_depth.where(~is_deep)))
+    assert found.seabed_range[is_deep].notnull().mean() < 0.1
+
+
+def test_a_receivers_wander_is_no_travel(logs):
+    assert not Course.of(sl.open_survey(logs / "lowrance-reader/20MCAL2.sl3")).sailed.any()

@@ -41,7 +41,7 @@ def add_fish(log, along, at, metres):
 
 
 def test_a_held_out_simulated_lake(detector):
-    lake = sl.simulate.Lake(seed=21, size=700, deepest=9)
+    lake = sl.simulate.Lake(seed=21, size=700, deepest=14)
     made = sl.simulate.lake_log(lake, lanes=24, seed=21, fish=2500)
     found = detector.predict(made.survey, least=0.2)
     scores = average_precision(found, made.objects)
@@ -181,3 +181,35 @@ def test_correct_a_detection_in_the_browser(tmp_path):
     assert (
         sl.labels.corrected(found, tmp_path / "labels.db")["origin"].tolist().count("person") == 1
     )
+
+
+def test_only_searched_water_counts_and_any_class_is_a_fish(tmp_path):
+    made = sl.simulate.log(metres=800, depth=6, seed=3)
+    log, found = made.survey, made.objects.replace({"class": {"fish": "perch"}})
+    half = log.isel(ping_time=slice(log.sizes["ping_time"] // 2))
+    time = milliseconds(log.ping_time.values)
+    labels = sl.labels.Labels(tmp_path / "a.db")
+    labels.add(shapely.box(time[time.size // 2], 0, time[-1], 9), None, region_type="no data")
+    ways = [
+        sl.maps.concentrations(
+            half,
+            made.objects[shapely.bounds(found["outline"].values)[:, 0] < time[time.size // 2]],
+            length=1e5,
+        ),
+        sl.maps.concentrations(half, found, length=1e5),
+        sl.maps.concentrations(log, found, regions=labels.regions(), length=1e5),
+    ]
+    assert [way["fish"].item() for way in ways] == pytest.approx(
+        [ways[0]["fish"].item()] * 3, rel=0.03
+    )
+    assert not sl.maps.concentrations(log, found[:0])["fish"].any()
+
+
+def test_a_card_of_two_devices_and_two_waters_loses_no_log(shared, tmp_path):
+    lake, said = sl.simulate.samples() / "lake/simulated.sl2", []
+    card = sl.open_survey([lake, shared / "fishfinder/pyhum/test.DAT"])
+    recipe = {"maps": {"method": "fuzzy", "cell": 10}}
+    out = sl.workflow.run(card, tmp_path, recipe=recipe, report=False, say=said.append)
+    found = pd.read_csv(out / "detections.csv")["latitude"]
+    assert found.min() < 37 and (found > 58).sum() > 250
+    assert "1,726 pings are of other waters" in said[-1] and (out / "fish.tif").exists()

@@ -100,8 +100,8 @@ sl.nets.SeabedReviewer"""
 
 
 def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
-    scene = sl.simulate.scene(pings=400, faults=False, seed=1)
-    true, moved = scene.truth.seabed_range, np.zeros(400)
+    scene = sl.simulate.seabed(pings=400, depth=80, wrong=0, peak=-5)
+    true, moved = scene.true, np.zeros(400)
     moved[100:110], moved[300:330] = 5, -8
     review = sl.widgets.SeabedReview(scene.survey, true + moved, tmp_path / "labels.db")
     assert review.queue["first_ping"].tolist() == [100, 300]
@@ -111,7 +111,7 @@ def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
     assert review.queue.empty
     review.undo()
     assert review.queue["first_ping"].tolist() == [300]
-    assert abs(review.line - scene.truth.seabed_depth)[:300].max() < 0.6
+    assert abs(review.line - true)[:300].max() < 1
     review.retrain(steps=10)
     after = sl.workflow.run(scene.survey, tmp_path / "b", recipe=review.recipe, report=False)
     assert (after / "reviewer.npz").exists()
@@ -120,9 +120,34 @@ def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
     assert queues == [[100, 300], [300]] and nasc[0] > 5 * nasc[1]
 
 
+def test_a_smooth_or_shallow_dip_into_the_seabed_is_queued_and_wholly_mended(real, tmp_path):
+    survey = sl.open_survey(next(real.glob("pyecholab/DY1201*.raw")))
+    true = sl.echogram.find_seabed(survey).compute()
+    ping = np.arange(survey.sizes["ping_time"])
+    dips = np.interp(ping, [10, 40, 70], [0, 6, 0]) + 1.2 * (ping // 10 == 10)
+    review = sl.widgets.SeabedReview(survey, true.seabed_range + dips, tmp_path / "a.db")
+    assert len(review.queue) == 2
+    review.take_suggestion()
+    review.redraw(true.seabed_range[95:115])
+    assert review.queue.empty and abs(review.line - true.seabed_depth).max() < 0.31
+    assert review.line.status.values[[0, 40, 100]].tolist() == [1, 3, 3]
+
+
+def test_an_accepted_stretch_does_not_outlive_its_line(tmp_path):
+    made = sl.simulate.seabed(pings=300, depth=80, wrong=0, peak=-10)
+    stretch, labels = np.arange(300) // 10 == 15, tmp_path / "a.db"
+    sl.widgets.SeabedReview(made.survey, made.true + 5.0 * stretch, labels).accept()
+    for metres, queued in [(5.0, 0), (0.0, 0), (-9.0, 1)]:
+        review = sl.widgets.SeabedReview(made.survey, made.true + metres * stretch, labels)
+        assert len(review.queue) == queued
+        assert (review.line - made.true)[155].item() == pytest.approx(metres, abs=0.01)
+    with pytest.raises(InputError, match="no depth at these pings"):
+        sl.widgets.SeabedReview(made.survey, made.true * np.nan, labels)
+
+
 def test_review_in_the_browser(tmp_path):
     code = """import numpy as np, sonarlab as sl
-made = sl.simulate.seabed(pings=400, depth=80, wrong=0)
+made = sl.simulate.seabed(pings=400, depth=80, wrong=0, peak=-10)
 sl.widgets.SeabedReview(made.survey, made.true + 6.0 * (np.arange(400) // 20 % 9 == 5))"""
     with browser.cells(tmp_path, code, plots=1) as tab:
         tab.get_by_role("button", name="Take the suggestion").click()

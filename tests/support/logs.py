@@ -8,9 +8,9 @@ from scipy import ndimage
 import sonarlab as sl
 from sonarlab.echogram.resampling import Course
 from sonarlab.learn.boxes import matches
-from sonarlab.maps.densities import FISH
 from sonarlab.model.time import milliseconds
 
+FISH = ("fish", "bottom fish", "predator")
 REAL = [
     ("pyhum/test.DAT", 83e3),
     ("pyhum/test.DAT", 200e3),

@@ -12,7 +12,7 @@ from ..model.echogram import pings_of, range_axis
 _SIDE, _CANDIDATES = 12, 5  # Pings that vote on each side; and edges kept for each.
 _NEAREST = 0.45  # m
 _LOGGED = 30.0  # Levels by which the device's own pick is favoured.
-_LEAST_STEP = 4.0
+_LEAST_STEP, _LEAST_CONTRAST = 4.0, 25.0  # Levels.
 
 
 @kernel
@@ -25,6 +25,8 @@ def _edges(levels: np.ndarray, logged: np.ndarray, axis: tuple[float, float]) ->
         for i in range(size):
             sums[i + 1] = sums[i] + (levels[p, i] if levels[p, i] == levels[p, i] else 0)
             last = i + 1 if levels[p, i] == levels[p, i] else last
+        # Where the device saw no bottom in range, an edge needs more to be believed.
+        least = _LEAST_CONTRAST * (1 if logged[p] < axis[0] + last * axis[1] else 2)
         scores[:], darkest = -np.inf, np.inf  # The clutter is bright, but has no water above it.
         for i in range(max(int((_NEAREST - axis[0]) / axis[1]), 2), last - 2, stride):
             metres = axis[0] + (i - 0.5) * axis[1]
@@ -34,8 +36,9 @@ def _edges(levels: np.ndarray, logged: np.ndarray, axis: tuple[float, float]) ->
             step = (sums[i + b] - sums[i]) / b - (sums[i] - sums[i - a]) / a
             darkest = min(darkest, (sums[i] - sums[i - a]) / a)
             is_logged = abs(metres - logged[p]) < 0.1 + 0.01 * metres
-            if step > _LEAST_STEP or is_logged:
-                scores[i] = (sums[i + c] - sums[i]) / c - darkest + 0.6 * step + _LOGGED * is_logged
+            contrast = (sums[i + c] - sums[i]) / c - darkest
+            if is_logged or (step > _LEAST_STEP and contrast > least):
+                scores[i] = contrast + 0.6 * step + _LOGGED * is_logged
         for k in range(_CANDIDATES):
             best = int(scores.argmax())
             if scores[best] > -np.inf:
@@ -73,9 +76,9 @@ def _vote(edges: np.ndarray, depth: np.ndarray, slope: np.ndarray) -> np.ndarray
     return picks
 
 
-def bottom_picks(log: xr.Dataset, channel: int) -> xr.DataArray:
-    """Give each ping's range, depth and confidence."""
-    inputs = pings_of(log, "intensity", "logged_depth", channel=channel)
+def bottom_picks(log: xr.Dataset) -> xr.DataArray:
+    """Give each ping's range, depth and confidence, in a log of one channel."""
+    inputs = pings_of(log, "intensity", "logged_depth", channel=0)
     shape = {"candidate": _CANDIDATES, "field": 2}
     edges = map_pings(
         partial(_edges, axis=range_axis(log)),
@@ -85,7 +88,7 @@ def bottom_picks(log: xr.Dataset, channel: int) -> xr.DataArray:
         trailing=shape,
         dtype=float,
     )
-    geometry = pings_of(log, "transducer_depth", "depth_per_range", channel=channel)
+    geometry = pings_of(log, "transducer_depth", "depth_per_range", channel=0)
     return map_pings(
         _vote,
         log,

@@ -2,13 +2,15 @@
 
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.chunks import Pings, map_pings
+from ..io import read_bot, read_line
+from ..model.chunks import Pings, extent, map_pings
 from ..model.decibels import NASC_PER_ABC, kernel, linear
 from ..model.echogram import (
     channel_index,
@@ -24,16 +26,34 @@ from ..model.errors import DataWarning, InputError
 STRONG = 3.31
 """The metres by which a line must move for a strong correction, in Sarr et al. (2020)."""
 
-_STEADY, _OFFSET_PINGS = 0.25, 1001  # m, and the pings over which an offset must hold.
+COARSEST = 2.0
+"""The metres between samples beyond which such a correction cannot be seen."""
+
+BACKSTEP = 0.5
+"""The metres above a seabed line at which the water is taken to end."""
+
+MUCH = 1000.0
+"""The NASC in one ping, in m2/nmi2, that makes a correction strong by its energy."""
+
+_STEADY, _OFFSET_PINGS = 0.25, 500  # m, and the pings over which an offset must hold.
 
 
 def as_range(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
-    """Give a line as range at each ping. It is depth if it is named so, as `read_line` names it."""
+    """Give a line, or its file, as range at each ping. It is depth if its name ends so."""
+    if isinstance(line, str | Path):
+        is_bot, hertz = Path(line).suffix.lower() == ".bot", float(survey["frequency"][channel])
+        line = read_bot(line, frequency=hertz) if is_bot else read_line(line)
+    is_unnamed = isinstance(line, xr.DataArray) and line.name is None
+    if is_unnamed and (draft := extent(survey["transducer_depth"])[1]) > 1:
+        text = f"This line has no name, so it is taken as range, which is {draft:.1f} m less"
+        remedy = "Say which it is with .rename('range') or .rename('depth')."
+        warnings.warn(f"{text} than depth. {remedy}", DataWarning, stacklevel=3)
     line = on_pings(survey, line["seabed_range"] if isinstance(line, xr.Dataset) else line)
     if str(line.name).endswith("depth"):
         line = range_at(survey, line)
     line = line.isel(channel=channel, drop=True, missing_dims="ignore")
-    return line if line.ndim else xr.full_like(survey["ping_time"], line.item(), float)
+    line = line if line.ndim else xr.full_like(survey["ping_time"], line.item(), float)
+    return line.rename("line")
 
 
 @kernel
@@ -79,13 +99,14 @@ def nasc_between(
 
 
 def _offset(moved: np.ndarray) -> np.ndarray:
-    """Give the part of a difference that holds steady for very many pings."""
-    window: Any = {"window": _OFFSET_PINGS, "center": True, "min_periods": 1}
+    """Give the part of a difference that holds steady for very many pings, or for all."""
+    window: Any = {"window": 2 * _OFFSET_PINGS + 1, "center": True, "min_periods": 1}
     usual = pd.Series(moved).rolling(**window).median()
-    agrees = ((usual - moved).abs() < _STEADY).where(np.isfinite(moved)).astype(float)
-    return usual.where(
-        (agrees.rolling(**window).mean() > 0.6) & (usual.abs() > 2 * _STEADY), 0
-    ).to_numpy()
+    agrees = ((usual - moved).abs() < _STEADY).rolling(**window).sum()
+    is_steady = agrees >= min(0.9 * _OFFSET_PINGS, 0.9 * np.isfinite(moved).sum())
+    # Where the lines coincide, the offset of the pings round them has ended.
+    is_offset = is_steady & (usual.abs() > 2 * _STEADY) & ~(np.abs(moved) < _STEADY)
+    return usual.where(is_offset, 0).to_numpy()
 
 
 def corrections(
@@ -95,6 +116,7 @@ def corrections(
     *,
     by: Literal["distance", "energy"] = "distance",
     least: float | None = None,
+    offsets: bool = True,
     frequency: float | str | None = None,
 ) -> xr.Dataset:
     """Mark the pings in which an expert corrected the seabed line strongly.
@@ -110,9 +132,12 @@ def corrections(
         Metres of range; or of depth if so named, as by `sl.io.read_line`, `sl.io.read_bot` and
         `sl.labels.edited_line`. They are computed.
     by : {"distance", "energy"}
-        Whether to go by the metres between the lines, or by the NASC between them.
+        Whether to go by the metres between the lines, or by the NASC between the ends of
+        their water, half a metre above each.
     least : float, optional
         By default 3.31 m, or a NASC of 1,000 m2/nmi2.
+    offsets : bool, default True
+        False counts steady differences too, for a line that was truly wrong for so long.
     frequency : float or str, optional
         The channel. By default the nearest to 38 kHz.
 
@@ -135,7 +160,7 @@ def corrections(
     line, truth = (as_range(survey, each, channel).values for each in (automatic, corrected))
     if np.isnan(truth - line).all():
         raise InputError("The two lines share no ping. Check that they are of this survey.")
-    if (offset := _offset(truth - line)).any():
+    if (offset := _offset(truth - line) * offsets).any():
         size, share = np.median(offset[offset != 0]), np.mean(offset != 0)
         text = f"In {share:.0%} of pings the lines differ by a steady {size:+.2f} m"
         warnings.warn(
@@ -144,14 +169,11 @@ def corrections(
             stacklevel=2,
         )
     line = line + offset
-    size = (
-        np.abs(truth - line)
-        if by == "distance"
-        else nasc_between(survey, line, truth, frequency=frequency).values
-    )
-    wrong = np.where(
-        np.isnan(size), np.nan, size >= (least or (STRONG if by == "distance" else 1000.0))
-    )
+    size, usual = np.abs(truth - line), STRONG
+    if by == "energy":
+        between = nasc_between(survey, line - BACKSTEP, truth - BACKSTEP, frequency=frequency)
+        size, usual = between.values, MUCH
+    wrong = np.where(np.isnan(size), np.nan, size >= (least or usual))
     columns = {"wrong": wrong, "moved": truth - line, "offset": offset, "line": line}
     return xr.Dataset(
         {name: ("ping_time", each) for name, each in columns.items()},

@@ -8,15 +8,15 @@ import xarray as xr
 
 from ..model.chunks import loaded
 from ..model.decibels import kernel
-from ..model.echogram import channel_index, check_log, pings_of, range_axis
+from ..model.echogram import one_channel, pings_of, range_axis
 from ..model.errors import require_positive
 from ..model.graph import Call, Index, from_blocks, in_memory
 from ..model.time import SECOND, nanoseconds, pauses
 
 STEP, SPACING = 0.2, 0.05  # m across a column, and down a row.
 _SLOWEST, _DRIFT, _FASTEST = 0.25, 0.5, 15.0  # m/s
-_SIDE = 4.0  # s on each side of a ping, over which its speed is taken.
-_GAP = 10.0  # m of blank between the two sides of a pause.
+_SIDE, _WHILE = 4.0, 30.0  # s round a ping, that give its speed, and whether it makes way.
+_GAP = 52.0  # m of blank at a pause, so that no block of the detector's holds both sides.
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,25 @@ class Course:
         time = log["ping_time"].values
         seconds = (nanoseconds(time) - nanoseconds(time[:1])) / SECOND
         leg = np.searchsorted(pauses(time), np.arange(time.size), "right")
-        first = np.maximum(np.searchsorted(seconds, seconds - _SIDE), np.searchsorted(leg, leg))
-        last = np.minimum(
-            np.searchsorted(seconds, seconds + _SIDE), np.searchsorted(leg, leg, "right") - 1
-        )
+        ends = np.searchsorted(leg, leg), np.searchsorted(leg, leg, "right") - 1
         north, east = (np.radians(loaded(log[name])) for name in ("latitude", "longitude"))
-        aside = ((east[last] - east[first] + np.pi) % (2 * np.pi) - np.pi) * np.cos(north)
-        speed = (
-            6.371e6
-            * np.hypot(north[last] - north[first], aside)
-            / (seconds[last] - seconds[first]).clip(1e-3)
-        )
-        speed = np.nan_to_num(
-            np.where(np.isnan(speed), loaded(log["speed"]) if "speed" in log else 0, speed)
-        ).clip(0, _FASTEST)
+        logged = loaded(log["speed"]) if "speed" in log else 0
+
+        def net_speed(before: float, after: float) -> np.ndarray:
+            first, last = (
+                np.searchsorted(seconds, seconds + s).clip(*ends) for s in (-before, after)
+            )
+            aside = ((east[last] - east[first] + np.pi) % (2 * np.pi) - np.pi) * np.cos(north)
+            metres = 6.371e6 * np.hypot(north[last] - north[first], aside)
+            speed = metres / np.maximum(seconds[last] - seconds[first], (before + after) / 2)
+            return np.nan_to_num(np.where(np.isnan(speed), logged, speed)).clip(0, _FASTEST)
+
+        speed = net_speed(_SIDE, _SIDE)
+        # Either side will do, as a boat that turns about comes back to where it was.
+        lasting = np.maximum(net_speed(_WHILE, 0), net_speed(0, _WHILE))
         elapsed, is_new = np.diff(seconds, prepend=0), np.diff(leg, prepend=0) > 0
         along = np.where(is_new, _GAP, elapsed * speed.clip(_DRIFT)).cumsum()
-        return cls(along, elapsed * speed * (speed > _SLOWEST) * ~is_new, leg)
+        return cls(along, elapsed * speed * (np.minimum(speed, lasting) > _SLOWEST) * ~is_new, leg)
 
     def pings(self, first: float, last: float) -> tuple[int, int]:
         """Give the pings that a stretch of the picture needs."""
@@ -113,7 +115,7 @@ def along_track(
     log : xarray.Dataset
         As `sl.open_survey` gives. Where the boat makes under 0.5 m/s, that speed is used.
     frequency : float or str, optional
-        The channel. By default the nearest to 38 kHz.
+        The channel. By default the nearest to 200 kHz.
     step, spacing : float
         Metres across a column, and down a row.
 
@@ -121,16 +123,17 @@ def along_track(
     -------
     xarray.DataArray
         `intensity` on (range, distance), with each column's `time` and `transducer_depth`.
-        A pause is 10 m of NaN. Lazy if `log` is.
+        A pause is 52 m of NaN. Lazy if `log` is.
 
     Examples
     --------
     >>> along_track(sl.simulate.log(metres=100).survey).distance[:2].values
     array([0.1, 0.3])
     """
-    log, course = check_log(log), Course.of(log)
+    log = one_channel(log, frequency)
+    course = Course.of(log)
     require_positive(step=step, spacing=spacing)
-    [levels] = pings_of(log, "intensity", channel=channel_index(log, frequency))
+    [levels] = pings_of(log, "intensity", channel=0)
     rows = row_samples(range_axis(log), log.sizes["range"], spacing)
     columns, size = step * (np.arange(int(course.along[-1] / step) + 1) + 0.5), 1024
 

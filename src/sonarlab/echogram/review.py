@@ -1,6 +1,7 @@
 """Which stretches of a seabed line to look at first, and how well a choice of them does."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..model.decibels import NASC_PER_ABC
 from ..model.echogram import channel_index, check, labelled, on_pings
 from ..model.errors import InputError
 from ..model.time import pauses
-from .lines import STRONG, as_range, nasc_between
+from .lines import BACKSTEP, MUCH, STRONG, as_range, nasc_between
 from .seabed import find_seabed
 
 _SIDE, _JOINED = 25, 5  # Pings on each side of a running median; and in a gap within a stretch.
@@ -51,7 +52,7 @@ def review_baselines(
     ['all_fine', 'jump', 'echo', 'disagreement']
     """
     survey = check(survey)
-    line = as_range(survey, line, channel_index(survey, frequency)).rename("line")
+    line = as_range(survey, line, channel_index(survey, frequency))
     jump = map_pings(_jump, survey, Pings(line).with_halo(_SIDE), name="jump", dtype=float)
     apart = abs(line - find_seabed(survey, frequency=frequency)["seabed_range"]).fillna(0)
     echo = nasc_between(survey, line - 1.5, line + 1.5, frequency=frequency)
@@ -64,12 +65,29 @@ def review_baselines(
     return xr.Dataset({name: labelled(each, survey, name) for name, each in rules.items()})
 
 
-def at_stake(
-    survey: xr.Dataset, line: xr.DataArray, found: Any, frequency: float | str | None
-) -> xr.DataArray:
-    """Give the NASC between a line of range and another, or just above it if that is more."""
-    above = nasc_between(survey, line - 0.5 - STRONG, line - 0.5, frequency=frequency)
-    return np.fmax(above, nasc_between(survey, line, found, frequency=frequency))  # type: ignore[return-value]
+def weighed(
+    survey: xr.Dataset,
+    line: xr.DataArray,
+    found: xr.DataArray,
+    doubt: xr.DataArray,
+    frequency: float | str | None,
+    backstep: float = BACKSTEP,
+) -> xr.Dataset:
+    """Give each ping's `stake` in NASC, and its `doubt` with what no model of distance sees.
+
+    A line only a metre inside the seabed already swamps the fish; and a gap needs a person too.
+    """
+    end, nasc = line - backstep, partial(nasc_between, survey, frequency=frequency)
+    inside, last = nasc(np.fmin(found, end).rename("line"), end), nasc(end - 1.5, end)  # type: ignore[union-attr]
+    # A line that rightly passes under a dense school has a far louder echo just below it.
+    least = np.fmax(0.1 * nasc(end, end + 2.5), _SEABED / 2)
+    bite = np.minimum(inside / (inside + MUCH), last / (last + least))
+    gap = 1.0 * (line.isnull() & found.notnull())
+    columns = {
+        "doubt": np.fmax(np.fmax(doubt.variable, bite.variable), gap.variable),  # type: ignore[union-attr]
+        "stake": np.fmax(nasc(end - STRONG, end).variable, nasc(line, found).variable),
+    }
+    return xr.Dataset(columns, {"ping_time": survey["ping_time"]})
 
 
 def stretches(
@@ -109,6 +127,8 @@ def review_queue(
 ) -> pd.DataFrame:
     """Join doubtful pings into stretches, those with the most NASC at stake first.
 
+    Whatever their doubt, it also takes the pings where the line has a gap, or lets in the seabed.
+
     Parameters
     ----------
     survey, line, frequency
@@ -135,10 +155,8 @@ def review_queue(
     """
     survey = check(survey)
     line = as_range(survey, line, channel_index(survey, frequency))
-    stake = at_stake(survey, line, find_seabed(survey, frequency=frequency), frequency)
-    both = xr.Dataset(
-        {"doubt": on_pings(survey, doubt).variable, "stake": stake.variable}
-    ).compute()
+    found = find_seabed(survey, frequency=frequency)["seabed_range"]
+    both = weighed(survey, line, found, on_pings(survey, doubt), frequency).compute()
     return stretches(survey["ping_time"].values, both["doubt"].values, both["stake"].values, least)
 
 

@@ -14,6 +14,7 @@ from ..model.echogram import (
     check_either,
     is_log,
     labelled,
+    one_channel,
     pings_of,
     range_at,
     range_axis,
@@ -208,12 +209,10 @@ def find_seabed(
     True
     """
     survey = check_either(survey)
-    channel = channel_index(survey, frequency)
-    picks = (
-        bottom_picks(survey, channel)
-        if is_log(survey)
-        else _picks(survey, channel, threshold, edge)
-    )
+    if is_log(survey):
+        picks = bottom_picks(one_channel(survey, frequency))
+    else:
+        picks = _picks(survey, channel_index(survey, frequency), threshold, edge)
     units = {"seabed_range": "m", "seabed_depth": "m", "confidence": "1"}
     return xr.Dataset(
         {

@@ -1,7 +1,8 @@
 """Boxes on pictures of an echogram, as VoTT, YOLO and COCO keep them."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+import yaml
 from geopandas.array import from_shapely
 
 from ..model.errors import InputError
@@ -19,9 +21,51 @@ from ..model.time import milliseconds
 from .tables import existing
 
 _PLACES, _VERSION, _WIDTH = "pictures.json", 1, 512
+_NUMBER = re.compile(r"(?<!\d)\d{6}(?!\d)")  # Other tools add to an image's name.
+_CLASS_FILES = ("classes.txt", "obj.names", "data.yaml")
 
 type Box = tuple[str, str, float, float, float, float]
 """A picture's name, a class, and the left, top, width and height in pixels."""
+
+
+def _cut(pictures: xr.DataArray, objects: pd.DataFrame) -> Iterator[Box]:
+    """Give the part of each object that each image shows."""
+    time, spacing = milliseconds(pictures["time"].values), 2 * float(pictures["range"][0])
+    for label, outline in zip(objects["class"].astype(str), objects["outline"], strict=True):
+        start, top, end, bottom = outline.bounds
+        left, right = np.interp([start, end], time, np.arange(time.size) + 0.5).tolist()
+        draft = np.interp(start, time, pictures["transducer_depth"].values)
+        rows = np.clip((np.array([top, bottom]) - draft) / spacing, 0, pictures.sizes["range"])
+        for number in range(int(left) // _WIDTH, int(right) // _WIDTH + 1):
+            x, stop = np.clip(np.array([left, right]) - number * _WIDTH, 0, _WIDTH).tolist()
+            if stop > x and rows[1] > rows[0]:
+                yield f"{number + 1:06}", label, x, rows[0], stop - x, rows[1] - rows[0]
+
+
+def _write_yolo(out: Path, sizes: dict[str, Any], classes: list[str], boxes: list[Box]) -> None:
+    lines = dict.fromkeys(sizes, "")
+    for name, label, x, y, width, height in boxes:
+        shares = np.array([x + width / 2, y + height / 2, width, height]) / np.tile(sizes[name], 2)
+        lines[name] += f"{classes.index(label)} {' '.join(f'{each:.6f}' for each in shares)}\n"
+    (out / "labels").mkdir()
+    for name, text in lines.items():
+        (out / f"labels/{name}.txt").write_text(text)
+    (out / "classes.txt").write_text("".join(f"{' '.join(c.split())}\n" for c in classes), "utf-8")
+
+
+def _write_coco(out: Path, sizes: dict[str, Any], classes: list[str], boxes: list[Box]) -> None:
+    images = [
+        {"id": int(name), "file_name": f"{name}.png", "width": width, "height": height}
+        for name, (width, height) in sizes.items()
+    ]
+    notes = [
+        {"id": number, "image_id": int(name), "category_id": classes.index(label) + 1}
+        | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0}
+        for number, (name, label, *box) in enumerate(boxes, 1)
+    ]
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    saved = {"images": images, "annotations": notes, "categories": categories}
+    (out / "annotations.json").write_text(json.dumps(saved))
 
 
 def write_boxes(
@@ -30,6 +74,7 @@ def write_boxes(
     folder: PathLike,
     *,
     kind: Literal["yolo", "coco"] = "yolo",
+    classes: Sequence[str] = (),
 ) -> None:
     """Write an echogram as PNG images, and objects as boxes on them, for other tools.
 
@@ -43,10 +88,12 @@ def write_boxes(
         A new one, for ``images``; ``labels`` and ``classes.txt``, or ``annotations.json``; and
         ``pictures.json``, by which `read_boxes` turns pixels back into times and depths.
     kind : {"yolo", "coco"}
+    classes : sequence of str, optional
+        Those to number first, such as a detector's, so that several exports agree.
 
     Examples
     --------
-    >>> made = sl.simulate.log(metres=90, depth=7)
+    >>> made = sl.simulate.log(metres=200, depth=7)
     >>> write_boxes(sl.echogram.along_track(made.survey), made.objects, folder / "boxes")
     >>> len(read_boxes(folder / "boxes")) == len(made.objects)
     True
@@ -55,115 +102,91 @@ def write_boxes(
 
     if kind not in ("yolo", "coco") or "distance" not in getattr(pictures, "dims", ()):
         raise InputError("Give what sl.echogram.along_track makes, and the kind 'yolo' or 'coco'.")
-    objects = (
-        pd.DataFrame({"outline": [], "class": []})
-        if objects is None
-        else computed(objects).dropna(subset="class")
+    if Path(folder).expanduser().exists():
+        raise FileExistsError(f"{folder} exists, and may hold someone's boxes. Give a new folder.")
+    boxes = (
+        [] if objects is None else list(_cut(pictures, computed(objects).dropna(subset="class")))
     )
-    classes, time = sorted(set(objects["class"].astype(str))), milliseconds(pictures["time"].values)
-    spacing, height = 2 * float(pictures["range"][0]), pictures.sizes["range"]
-    start, top, end, bottom = (
-        shapely.bounds(np.asarray(objects["outline"], object)).reshape(-1, 4).T
-    )
-    draft = np.interp(start, time, pictures["transducer_depth"].values)
-    places = {}
-    images = []
-    notes = list[Any]()
-    left, right = (np.interp(each, time, np.arange(time.size) + 0.5) for each in (start, end))
-    corners = np.c_[left, (top - draft) / spacing, right, (bottom - draft) / spacing]
+    names = list(dict.fromkeys([*classes, *sorted({box[1] for box in boxes})]))
+    places, sizes = {}, {}
     with atomic(folder) as out:
-        for part in ("images", "labels")[: 1 + (kind == "yolo")]:
-            (out / part).mkdir(parents=True)
-        for number, first in enumerate(range(0, time.size, _WIDTH), 1):
+        (out / "images").mkdir(parents=True)
+        for number, first in enumerate(range(0, pictures.sizes["distance"], _WIDTH), 1):
             own, name = pictures.isel(distance=slice(first, first + _WIDTH)), f"{number:06}"
-            (out / f"images/{name}.png").write_bytes(
-                cv2.imencode(".png", np.nan_to_num(own.values).round().astype(np.uint8))[1].data
-            )
-            size = np.array([own.sizes["distance"], height])
-            places[name] = {
-                "time": time[first:][:_WIDTH].tolist(),
-                "depth": float(own["transducer_depth"].mean()),
-            }
-            images.append(
-                {"id": number, "file_name": f"{name}.png", "width": int(size[0]), "height": height}
-            )
-            cut, lines = (corners - [first, 0, first, 0]).clip(0, np.tile(size, 2)), []
-            for row in np.flatnonzero((cut[:, 2:] > cut[:, :2]).all(axis=1)):
-                label = classes.index(str(objects["class"].iloc[row]))
-                corner = cut[row, :2]
-                sides = cut[row, 2:] - cut[row, :2]
-                lines.append(
-                    " ".join(
-                        [
-                            str(label),
-                            *(
-                                f"{each:.6f}"
-                                for each in np.r_[corner + sides / 2, sides] / np.tile(size, 2)
-                            ),
-                        ]
-                    )
-                    + "\n"
-                )
-                note = {
-                    "id": len(notes) + 1,
-                    "image_id": number,
-                    "category_id": label + 1,
-                    "iscrowd": 0,
-                }
-                notes.append(note | {"bbox": [*corner, *sides], "area": sides.prod()})
-            if kind == "yolo":
-                (out / f"labels/{name}.txt").write_text("".join(lines))
-        if kind == "yolo":
-            (out / "classes.txt").write_text(
-                "".join(" ".join(name.split()) + "\n" for name in classes), "utf-8"
-            )
-        else:
-            categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
-            (out / "annotations.json").write_text(
-                json.dumps({"images": images, "annotations": notes, "categories": categories})
-            )
+            levels = np.nan_to_num(own.values).round().astype(np.uint8)
+            (out / f"images/{name}.png").write_bytes(cv2.imencode(".png", levels)[1].data)
+            time, draft = milliseconds(own["time"].values), float(own["transducer_depth"].mean())
+            places[name], sizes[name] = {"time": time.tolist(), "depth": draft}, levels.shape[::-1]
+        (_write_yolo if kind == "yolo" else _write_coco)(out, sizes, names, boxes)
+        rows = {"spacing": 2 * float(pictures["range"][0]), "height": pictures.sizes["range"]}
         (out / _PLACES).write_text(
-            json.dumps(
-                {
-                    "sonarlab_pictures": _VERSION,
-                    "spacing": spacing,
-                    "height": height,
-                    "images": places,
-                }
-            )
+            json.dumps({"sonarlab_pictures": _VERSION, **rows, "images": places})
         )
 
 
-def _yolo(folder: Path, places: dict[str, Any]) -> Iterator[Box]:
-    names = next(
-        path
-        for path in (folder / "classes.txt", folder.parent / "classes.txt")
-        if path.exists() or path.parent != folder
-    )
-    classes = [
-        line.strip() for line in existing(names).read_text("utf-8-sig").splitlines() if line.strip()
-    ]
-    for path in sorted(set(folder.glob("*.txt")) - {names}):
-        size = np.array([len(places["images"][path.stem]["time"]), places["height"]] * 2)
+def _image_of(name: str) -> str:
+    return found[0] if (found := _NUMBER.search(re.split(r"[\\/]", unquote(name))[-1])) else name
+
+
+def _yolo_classes(folder: Path) -> list[str]:
+    paths = (up / name for up in (folder, *folder.absolute().parents[:2]) for name in _CLASS_FILES)
+    if (path := next(filter(Path.exists, paths), None)) is None:
+        raise ValueError(f"it has none of {_CLASS_FILES} to name the classes")
+    text = existing(path).read_text("utf-8-sig")
+    if path.suffix != ".yaml":
+        return [line.strip() for line in text.splitlines() if line.strip()]
+    names = yaml.safe_load(text)["names"]
+    return [str(names[number]) for number in range(len(names))]
+
+
+def _read_yolo(folder: Path, places: dict[str, Any]) -> Iterator[Box]:
+    if not (paths := sorted(p for p in folder.rglob("*.txt") if _NUMBER.search(p.name))):
+        raise ValueError("it has no text file named after an image")
+    classes = _yolo_classes(folder)
+    for path in paths:
+        name = _image_of(path.name)
+        size = len(places["images"][name]["time"]), places["height"]
         for line in filter(str.strip, existing(path).read_text("utf-8-sig").splitlines()):
             label, *numbers = line.split()
-            x, y, width, height = np.array(numbers[:4], float) * size
-            yield path.stem, classes[int(label)], x - width / 2, y - height / 2, width, height
+            if len(numbers) in (4, 5):  # A fifth is a score.
+                middle, sides = np.array(numbers[:4], float).reshape(2, 2) * size
+                corner = middle - sides / 2
+            else:
+                ring = np.array(numbers, float).reshape(-1, 2) * size
+                corner, sides = ring.min(axis=0), np.ptp(ring, axis=0)
+            if not (corner + sides / 2 <= size).all():
+                raise ValueError(f"{path.name} is not in shares of the image: {line}")
+            yield name, classes[int(label)], *corner, *sides  # type: ignore[misc]
 
 
-def _json(saved: dict[str, Any]) -> Iterator[Box]:
+def _read_json(saved: dict[str, Any]) -> Iterator[Box]:
     if "annotations" in saved:
-        names, classes = (
-            {each["id"]: each[key] for each in saved[part]}
-            for part, key in (("images", "file_name"), ("categories", "name"))
-        )
+        names = {each["id"]: each["file_name"] for each in saved["images"]}
+        classes = {each["id"]: each["name"] for each in saved["categories"]}
         for each in saved["annotations"]:
-            yield names[each["image_id"]], classes[each["category_id"]], *each["bbox"]
+            yield _image_of(names[each["image_id"]]), classes[each["category_id"]], *each["bbox"]  # type: ignore[misc]
         return
     for asset in saved["assets"].values() if "assets" in saved else [saved]:
         for region in asset["regions"]:
             box = (region["boundingBox"][key] for key in ("left", "top", "width", "height"))
-            yield unquote(asset["asset"]["name"]), next(iter(region["tags"]), None), *box  # type: ignore[misc]
+            yield _image_of(asset["asset"]["name"]), next(iter(region["tags"]), None), *box  # type: ignore[misc]
+
+
+def _placed(boxes: Iterator[Box], places: dict[str, Any]) -> list[list[Any]]:
+    """Give [class, start, top, end, bottom], with the boxes that an image's edge cut joined."""
+    rows, at_edge = [], dict[int, list[Any]]()
+    for name, label, x, y, width, height in sorted(boxes, key=lambda box: box[0]):
+        own = places["images"][name]
+        start, end = np.interp([x, x + width], np.arange(len(own["time"])) + 0.5, own["time"])
+        top, bottom = own["depth"] + places["spacing"] * np.array([y, y + height])
+        before = at_edge.get(int(name) - 1, []) if x < 1 else []
+        row = next((r for r in before if r[0] == label and r[2] < bottom and top < r[4]), None)
+        if row is None:
+            rows.append(row := [label, start, top, end, bottom])
+        row[2:] = min(row[2], top), end, max(row[4], bottom)
+        if x + width > _WIDTH - 1:
+            at_edge.setdefault(int(name), []).append(row)
+    return rows
 
 
 def read_boxes(folder: PathLike, boxes: PathLike | None = None) -> pd.DataFrame:
@@ -174,8 +197,8 @@ def read_boxes(folder: PathLike, boxes: PathLike | None = None) -> pd.DataFrame:
     folder : path
         What `write_boxes` wrote.
     boxes : path, optional
-        A COCO file, VoTT's JSON export, or a folder of YOLO's text files with ``classes.txt`` in or
-        beside it. By default the folder's own.
+        A COCO file, VoTT's JSON export, or a folder with YOLO's text files under it and
+        ``classes.txt``, ``obj.names`` or ``data.yaml``. By default the folder's own.
 
     Returns
     -------
@@ -190,27 +213,28 @@ def read_boxes(folder: PathLike, boxes: PathLike | None = None) -> pd.DataFrame:
     ['class', 'outline']
     """
     folder = Path(folder).expanduser()
-    path = Path(
-        boxes or folder / ("labels" if (folder / "labels").is_dir() else "annotations.json")
-    ).expanduser()
-    classes, outlines = [], []
+    own = "labels" if (folder / "labels").is_dir() else "annotations.json"
+    path = Path(boxes or folder / own).expanduser()
     try:
         places = json.loads(existing(folder / _PLACES).read_text())
         if places["sonarlab_pictures"] != _VERSION:
             raise ValueError("it needs a newer sonarlab")
-        for name, label, left, top, width, height in (
-            _yolo(path, places) if path.is_dir() else _json(json.loads(existing(path).read_bytes()))
-        ):
-            own = places["images"][Path(name.replace("\\", "/")).stem]
-            start, end = np.interp(
-                [left, left + width], np.arange(len(own["time"])) + 0.5, own["time"]
-            )
-            upper, lower = own["depth"] + places["spacing"] * np.array([top, top + height])
-            classes.append(label)
-            outlines.append(shapely.MultiPolygon([shapely.box(start, upper, end, lower)]))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        if path.is_dir():
+            rows = _placed(_read_yolo(path, places), places)
+        else:
+            rows = _placed(_read_json(json.loads(existing(path).read_bytes())), places)
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        yaml.YAMLError,
+    ) as error:
         raise InputError(
             f"{path} does not hold VoTT, YOLO or COCO boxes on the images of {folder} ({error!r}). "
-            "Keep the images' names and sizes."
+            "Keep the images' numbers and sizes."
         ) from None
-    return pd.DataFrame({"class": pd.array(classes, "str"), "outline": from_shapely(outlines)})
+    outlines = [shapely.MultiPolygon([shapely.box(*row[1:])]) for row in rows]
+    classes = pd.array([row[0] for row in rows], "str")
+    return pd.DataFrame({"class": classes, "outline": from_shapely(outlines)})

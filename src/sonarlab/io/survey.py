@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from ..model.echogram import notes, range_axis, step, with_step
+from ..model.echogram import check_log, is_log, notes, range_axis, step, with_step
 from ..model.errors import DataWarning, InputError
 from ..model.files import PathLike
 from .assemble import assemble
@@ -224,6 +224,8 @@ def open_survey(
     opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
     slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
     items = _items(source, storage_options)
+    if len(items) == 1 and is_log(items[0]):
+        return check_log(items[0])
     if logs := [item for item in items if isinstance(item, File) and is_log_file(item)]:
         if len(logs) < len(items) or ecs or opener.environment.given() or slope or position:
             raise InputError(

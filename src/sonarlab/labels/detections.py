@@ -1,5 +1,6 @@
 """A person's corrections to what a detector found."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import shapely
 import xarray as xr
 
 from ..model.chunks import loaded
+from ..model.errors import DataWarning
 from ..model.files import PathLike
-from ..model.outlines import BAD_DATA
+from ..model.outlines import BAD_DATA, overlapping
 from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds
 from .joining import classed, covering
@@ -79,6 +81,13 @@ def corrected(
     drawn = named[rows < 0]
     hiding = pd.concat([drawn, regions[regions["region_type"].isin(BAD_DATA)]])
     is_hidden = covering(outlines, np.asarray(hiding["outline"], object)) >= 0
+    rejected = np.asarray(drawn["outline"][drawn["label"] == NOTHING], object)
+    if log is not None:
+        rejected = rejected[overlapping(rejected, *milliseconds(log["ping_time"].values[[0, -1]]))]
+    if (idle := rejected.size - len({*covering(outlines, rejected)} - {-1})) > 0:
+        text = f"{idle:,} labels of 'nothing' match no detection"
+        cause = "The model, or the transducer's depth, has changed since they were made."
+        warnings.warn(f"{text}. {cause}", DataWarning, stacklevel=2)
     for region, row in rows[rows >= 0].items():
         found.loc[row, ["class", "origin"]] = named["label"][region], "person"
     kept = found[~is_hidden | (found["origin"] == "person")]

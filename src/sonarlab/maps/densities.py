@@ -10,15 +10,24 @@ import shapely
 import xarray as xr
 
 from ..echogram.resampling import Course
-from ..model.echogram import check_log
+from ..model.echogram import one_channel
 from ..model.errors import InputError, require_positive
 from ..model.places import located, metric_crs, projected
 from ..model.tables import computed
 from ..model.time import milliseconds
 from .search import triangles
 
-FISH = ("fish", "bottom fish", "predator")
 _NEAREST = 1.0  # m: a fish nearer than this would count for thousands.
+
+
+def _bounds(outlines: Any) -> np.ndarray:
+    return shapely.bounds(np.asarray(outlines, object)).reshape(-1, 4).T
+
+
+def _spanned(time: np.ndarray, outlines: Any) -> np.ndarray:
+    """Mark the pings that any outline reaches over."""
+    start, _, end, _ = np.sort(_bounds(outlines))
+    return np.searchsorted(start, time, "right") > np.searchsorted(end, time)
 
 
 def concentrations(
@@ -27,7 +36,11 @@ def concentrations(
     *,
     beam: float = 20.0,
     length: float | None = None,
-    fish: Sequence[str] = FISH,
+    predators: Sequence[str] = ("predator",),
+    vegetation: Sequence[str] = ("grass",),
+    uncounted: Sequence[str] = ("school of fish",),
+    regions: pd.DataFrame | None = None,
+    frequency: float | str | None = None,
 ) -> gpd.GeoDataFrame:
     """Give fish and predators per hectare, and the cover of vegetation, along the track.
 
@@ -46,8 +59,12 @@ def concentrations(
         The full angle in degrees within which a fish is seen. Densities go as one over it.
     length : float, optional
         Metres on the side of a square. By default half the spacing of the tracks.
-    fish : sequence of str
-        The classes that count as fish.
+    predators, vegetation, uncounted : sequence of str
+        Classes. Every class that is in neither of the last two counts as a fish.
+    regions : pandas.DataFrame, optional
+        As `Labels.regions` gives. Pings that a region of "no data" touches were not searched.
+    frequency : float or str, optional
+        The channel that was searched, if not every ping logged it.
 
     Returns
     -------
@@ -61,37 +78,31 @@ def concentrations(
     >>> list(concentrations(made.survey, made.objects))[-5:-1]
     ['sailed', 'fish', 'predators', 'vegetation']
     """
-    log, found = check_log(log), computed(detections)
+    log, found = one_channel(log, frequency), computed(detections)
     if not 0 < beam < 150:
         raise InputError(f"beam must be an angle in degrees, such as 20, but is {beam}.")
-    sailed, time = Course.of(log).sailed, milliseconds(log["ping_time"].values)
-    start, top, end, bottom = shapely.bounds(np.asarray(found["outline"], object)).reshape(-1, 4).T
-    ping = np.searchsorted(time, (start + end) / 2).clip(max=time.size - 1)
-    # An arch is nearest at its top, where its thickness is the pulse's and not the beam's.
-    metres = np.maximum(
-        np.minimum((top + bottom) / 2, top + 0.15) - log["transducer_depth"].values[ping], _NEAREST
-    )
-    weight = 1e4 / (2 * metres * np.tan(np.radians(beam / 2))) * (sailed[ping] > 0)
-    table = pd.DataFrame({name: log[name].values for name in ("latitude", "longitude")}).assign(
-        time=log["ping_time"].values, sailed=sailed
-    )
-    for name, classes in {"fish": fish, "predators": ["predator"]}.items():
-        table[name] = np.bincount(ping, weight * found["class"].isin(classes).to_numpy(), time.size)
-    is_grass = (found["class"] == "grass").to_numpy()
-    opened, closed = (
-        np.bincount(np.searchsorted(time, each[is_grass]), minlength=time.size + 1)
-        for each in (start, end)
-    )
-    table["vegetation"] = 100 * sailed * ((opened - closed).cumsum()[:-1] > 0)
+    time = milliseconds(log["ping_time"].values)
+    sailed = Course.of(log).sailed * (log["logged"].values[0] if "logged" in log else 1)
+    if regions is not None:
+        sailed = sailed * ~_spanned(time, regions["outline"][regions["region_type"] == "no data"])
     if not (sailed > 0).any():
-        raise InputError(
-            "The boat made no way, so it swept no water, and there is no concentration."
-        )
+        raise InputError("The boat made no way, so it swept no water to count fish in.")
+    start, top, end, bottom = _bounds(found["outline"])
+    ping = np.searchsorted(time, (start + end) / 2).clip(max=time.size - 1)
+    is_counted = (sailed[ping] > 0) & (time[ping] >= start - 1e3) & (time[ping] <= end + 1e3)
+    # An arch is nearest at its top, where its thickness is the pulse's and not the beam's.
+    metres = np.minimum((top + bottom) / 2, top + 0.15) - log["transducer_depth"].values[ping]
+    weight = is_counted * 1e4 / (2 * metres.clip(_NEAREST) * np.tan(np.radians(beam / 2)))
+    kind, table = found["class"], pd.DataFrame({"time": log["ping_time"].values})
+    table = table.assign(latitude=log["latitude"], longitude=log["longitude"], sailed=sailed)
+    counted = {"fish": ~kind.isin([*vegetation, *uncounted]), "predators": kind.isin(predators)}
+    for name, is_own in counted.items():
+        table[name] = np.bincount(ping, weight * is_own.to_numpy(), time.size).astype(float)
+    table["vegetation"] = 100 * sailed * _spanned(time, found["outline"][kind.isin(vegetation)])
     points = located(table[sailed > 0], "this log")
     xy = shapely.get_coordinates(projected(points.geometry, metric_crs(points.geometry)))
-    require_positive(
-        length=(length := max(triangles(xy)[1] / 2, 10.0) if length is None else length)
-    )
+    length = max(triangles(xy)[1] / 2, 10.0) if length is None else length
+    require_positive(length=length)
     squares = points.drop(columns="geometry").groupby([xy[:, 0] // length, xy[:, 1] // length])
     sums = squares[["sailed", "fish", "predators", "vegetation"]].sum()
     sums.iloc[:, 1:] = sums.iloc[:, 1:].div(sums["sailed"], axis=0)

@@ -38,6 +38,7 @@ ATTRS = {
 EDGE_BIAS = 0.00137
 """Samples added before rounding, so that round numbers of metres never fall on a tie."""
 
+LOG_FREQUENCY = 200e3
 _STANDARD_FREQUENCY = 38e3
 
 
@@ -117,7 +118,7 @@ def check(survey: Any) -> xr.Dataset:
     if is_log(survey):
         raise InputError(
             "This needs calibrated Sv, and a fish finder logs only uncalibrated intensity. Its log "
-            "serves find_seabed, the viewer, the Labeler, sl.nets.Detector and sl.maps."
+            "serves find_seabed, the viewer, the Labeler, sl.nets.Detector, sl.maps and a run."
         )
     needed = ("Sv", "frequency", "ping_time", "range", *GEOMETRY, "latitude", "longitude")
     if missing := [name for name in needed if name not in survey.variables]:
@@ -159,6 +160,20 @@ def check_log(log: Any) -> xr.Dataset:
     return check(log.rename(intensity="Sv")).rename(Sv="intensity")
 
 
+def one_channel(log: Any, frequency: float | str | None = None) -> xr.Dataset:
+    """Give a channel of a log. By default, pings that did not log the usual one take another."""
+    log = check_log(log)
+    own = log.isel(channel=[channel_index(log, frequency)])
+    if frequency is not None or "logged" not in log or own["logged"].all():
+        return own
+    levels, is_logged = own["intensity"].variable, own["logged"].variable
+    for channel in np.argsort(abs(log["frequency"].values - LOG_FREQUENCY), kind="stable")[1:]:
+        other = log.isel(channel=[channel])
+        levels = levels.where(is_logged, other["intensity"].variable)
+        is_logged = is_logged | other["logged"].variable
+    return own.assign(intensity=levels, logged=is_logged)
+
+
 def check_either(survey: Any) -> xr.Dataset:
     """Refuse anything but an echogram or a fish finder's log."""
     return check_log(survey) if is_log(survey) else check(survey)
@@ -187,6 +202,8 @@ def samples_in(survey: xr.Dataset, metres: float) -> int:
 def channel_index(survey: xr.Dataset, frequency: float | str | None = None) -> int:
     """Find a channel by its frequency in Hz or its name; by default, the nearest to 38 kHz.
 
+    In a fish finder's log the default is the nearest to 200 kHz, which has the narrow beam.
+
     Examples
     --------
     >>> channel_index(sl.simulate.survey(pings=3), 120e3)
@@ -195,7 +212,8 @@ def channel_index(survey: xr.Dataset, frequency: float | str | None = None) -> i
     frequencies = survey["frequency"].compute(scheduler="sync").values.reshape(-1)
     names = [str(name) for name in survey["channel"].values.reshape(-1)]
     if frequency is None:
-        return int(np.argmin(np.nan_to_num(abs(frequencies - _STANDARD_FREQUENCY), nan=np.inf)))
+        usual = LOG_FREQUENCY if "intensity" in survey else _STANDARD_FREQUENCY
+        return int(np.argmin(np.nan_to_num(abs(frequencies - usual), nan=np.inf)))
     if isinstance(frequency, str):
         matches = [i for i, name in enumerate(names) if name == frequency]
         if not matches and frequency.replace(".", "", 1).isdecimal():

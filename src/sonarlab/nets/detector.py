@@ -19,7 +19,7 @@ from ..echogram.lines import as_range
 from ..echogram.resampling import SPACING, STEP, Course
 from ..learn.boxes import suppress
 from ..model.chunks import Pings, is_lazy
-from ..model.echogram import channel_index, check_log, pings_of, range_axis
+from ..model.echogram import one_channel, pings_of, range_axis
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.graph import Call, Index, from_blocks, in_memory
@@ -38,6 +38,12 @@ _KIND = "detector"
 
 type Example = tuple[Strip, np.ndarray]
 """A strip, and its (left, top, right, bottom, class) boxes in pixels."""
+
+
+def _bottom(log: xr.Dataset, given: Any) -> xr.DataArray:
+    """Give the bottom's range; where it lies beyond the samples, the device may still know it."""
+    line = as_range(log, find_seabed(log) if given is None else given, 0)
+    return line.fillna(log["logged_depth"].variable) if "logged_depth" in log else line
 
 
 def _strip_boxes(
@@ -82,7 +88,6 @@ def _examples(
     log: xr.Dataset,
     objects: pd.DataFrame,
     bottom: np.ndarray,
-    channel: int,
     classes: Sequence[str],
     most: int,
 ) -> list[Example]:
@@ -102,7 +107,7 @@ def _examples(
     made = []
     for first in firsts[:: -(-firsts.size // most)].tolist():
         own = slice(*course.pings(STEP * first, STEP * (first + _BLOCK[1])))
-        pings = np.array(log["intensity"][channel, own].values, np.float32)
+        pings = np.array(log["intensity"][0, own].values, np.float32)
         strip = Strip.of(
             pings,
             bottom[own],
@@ -217,17 +222,14 @@ class Detector:
         `objects` have an `outline` and a `class`, as `sl.labels.corrected` gives. New classes are
         added. `loop` may have a `checkpoint` file to resume from, and `progress`.
         """
-        log, objects = check_log(log), computed(objects)
+        log, objects = one_channel(log, frequency), computed(objects)
         if (
             not {"outline", "class"} <= set(objects)
             or (objects := objects.dropna(subset="class")).empty
         ):
             raise InputError("Give some objects, with an outline and a class.")
         self._extend(sorted(set(objects["class"]) - set(self.classes)))
-        bottom = find_seabed(log, frequency=frequency)["seabed_range"].values
-        examples = _examples(
-            log, objects, bottom, channel_index(log, frequency), self.classes, _MOST_STRIPS
-        )
+        examples = _examples(log, objects, _bottom(log, None).values, self.classes, _MOST_STRIPS)
         return self._train(examples, steps=steps, rate=rate, **loop)
 
     def fit_simulated(self, *, logs: int = 6000, steps: int = 12000, **loop: Any) -> Self:
@@ -242,7 +244,7 @@ class Detector:
             bottom = (
                 find_seabed(made.survey)["seabed_range"].values if seed % 2 else made.bottom + error
             )
-            return _examples(made.survey, made.objects, bottom, 0, self.classes, 1)
+            return _examples(made.survey, made.objects, bottom, self.classes, 1)
 
         with ThreadPoolExecutor(CPU_COUNT) as pool:
             made = tqdm(pool.map(examples, range(logs)), "Simulating", logs, delay=2, leave=False)
@@ -291,7 +293,7 @@ class Detector:
         log : xarray.Dataset
             A fish finder's, as `sl.open_survey` gives.
         frequency : float or str, optional
-            The channel, in Hz or by name. By default the nearest to 38 kHz.
+            The channel, in Hz or by name. By default the nearest to 200 kHz.
         bottom : xarray.DataArray, optional
             By default `find_seabed`'s.
         least : float, default 0.4
@@ -304,12 +306,9 @@ class Detector:
             in metres its `range`, `length`, `thickness` and `height` off the bottom; and whether
             the boat was `moving`. Lazy if `log` is.
         """
-        log = check_log(log)
-        channel, course = channel_index(log, frequency), Course.of(log)
-        line = as_range(
-            log, find_seabed(log, frequency=frequency) if bottom is None else bottom, channel
-        )
-        inputs = [*pings_of(log, "intensity", channel=channel), Pings(line)]
+        log = one_channel(log, frequency)
+        course = Course.of(log)
+        inputs = [*pings_of(log, "intensity", channel=0), Pings(_bottom(log, bottom))]
         search = partial(_strip_boxes, jax.tree.map(np.asarray, self.net), self._anchors(), least)
         firsts = range(0, max(int(course.along[-1] / STEP) - _OVERLAP[1], 1), _HOP)
 

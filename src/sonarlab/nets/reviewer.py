@@ -12,9 +12,10 @@ import optax
 import xarray as xr
 from tqdm.auto import tqdm
 
-from ..echogram.lines import STRONG
+from ..echogram.lines import COARSEST, STRONG
 from ..model.chunks import Pings, map_pings
 from ..model.echogram import check, labelled, range_axis
+from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.graph import fields
 from ..simulate.seabeds import moved, seabed
@@ -26,9 +27,8 @@ _WIDTH, _DILATIONS, _DROPOUT, _PASSES = 64, (1, 2, 4, 8), 0.1, 50
 HALO = sum(_DILATIONS) + 1
 _TILE, _CROP, _BATCH = 512, 64, 48  # Pings predicted at once; pings in a crop; crops in a batch.
 _SURE = 2.0  # m: between this and a strong error, a simulated ping teaches nothing.
-_PRIOR = (
-    -2.0
-)  # Log odds: a fifth of the pings in training are wrong, and a few in a hundred at sea.
+# Log odds: a fifth of the pings in training are wrong, and a few in a hundred at sea.
+_PRIOR = -2.0
 _KIND = "seabed reviewer"
 
 
@@ -250,6 +250,9 @@ class SeabedReviewer:
         xarray.DataArray, or a pair of them
             On `ping_time`; NaN where there is no line. Lazy if `survey` or `line` is.
         """
+        if (spacing := range_axis(check(survey))[1]) > COARSEST:
+            text = f"Samples {spacing:g} m apart are too coarse to show errors of {STRONG} m."
+            raise InputError(f"{text} Review the line on the pings as they were recorded.")
         survey, rows = check(survey), Pings(profiles_of(survey, line, frequency), dtype=np.float32)
         function = functools.partial(_predict, jax.tree.map(np.asarray, self.network), uncertainty)
         both = map_pings(

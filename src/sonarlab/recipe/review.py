@@ -1,54 +1,87 @@
-"""Doubting a recipe's seabed line."""
+"""Doubting a recipe's seabed line, and suggesting another."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .. import echogram, nets
-from ..echogram.review import at_stake
+from ..echogram.review import weighed
 from ..labels import Labels
+from ..model.echogram import on_pings
 
 if TYPE_CHECKING:
     from .steps import Recipe
+
+ACCEPTED = "accepted seabed"
+"""The line in the labels that holds the stretches which a person found right."""
+
+_SAME = 0.3  # m within which two lines agree.
+_LONGEST_BRIDGE, _CONTEXT = 60, 40  # Pings.
+
+
+def reviewer_of(recipe: "Recipe") -> Any:
+    """Load a recipe's reviewer, or give None if it has none and the nets extra is missing."""
+    if recipe.review.model:
+        return nets.SeabedReviewer.load(recipe.review.model)
+    return nets.SeabedReviewer.pretrained() if nets.available() else None
 
 
 def doubts(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> xr.Dataset:
     """Give each ping's `line`, the range `found` by the seabed finder, its `doubt` and `stake`."""
     frequency, found = recipe.frequency, line
     if recipe.seabed.line or recipe.classes.labels:
-        found = recipe.replace(seabed={"line": None}, classes={"labels": None}).find_seabed(survey)[
-            "seabed_range"
-        ]
-    if recipe.review.model or nets.available():
-        reviewer = (
-            nets.SeabedReviewer.load(recipe.review.model)
-            if recipe.review.model
-            else nets.SeabedReviewer.pretrained()
-        )
+        automatic = recipe.replace(seabed={"line": None}, classes={"labels": None})
+        found = automatic.find_seabed(survey)["seabed_range"]
+    if reviewer := reviewer_of(recipe):
         doubt = reviewer.predict(survey, line, frequency=frequency)
         by = "a network, first trained on simulated surveys"
     else:
         rules = echogram.review_baselines(survey, line, frequency=frequency)
         doubt = np.fmax(rules["jump"], rules["disagreement"])
         by = "simple rules, as the nets extra is not installed"
-    columns = {
-        "line": line,
-        "found": found,
-        "doubt": doubt,
-        "stake": at_stake(survey, line, found, frequency),
-    }
-    return xr.Dataset(
-        {name: each.variable for name, each in columns.items()},
-        {"ping_time": survey["ping_time"]},
-        {"by": by},
-    )
+    pings = weighed(survey, line, found, doubt, frequency, recipe.seabed.offset)
+    return pings.assign(line=line.variable, found=found.variable).assign_attrs(by=by)
 
 
-def undecided(time: np.ndarray, labels: Labels | None) -> np.ndarray:
-    """Mark the pings in which the seabed has been neither accepted nor redrawn."""
-    left = np.ones(time.size, bool)
-    for edit in labels.line_edits() if labels else ():
-        ends = edit["ping_time"].values
-        left[np.searchsorted(time, ends.min()) : np.searchsorted(time, ends.max(), "right")] = False
+def undecided(depth: xr.DataArray, labels: Labels | None) -> np.ndarray:
+    """Mark the pings in which a line has been neither redrawn, nor accepted as it now is."""
+    time, left = depth["ping_time"].values, np.ones(depth.size, bool)
+    for name in ("seabed", ACCEPTED):
+        for edit in labels.line_edits(name) if labels else ():
+            ends = edit["ping_time"].values
+            own = slice(*np.searchsorted(time, [ends.min(), ends.max() + np.timedelta64(1, "ns")]))
+            if own.start < own.stop:
+                now = depth[own].reset_coords(drop=True)
+                moved = abs(on_pings(now.to_dataset(name="now"), edit).values - now.values)
+                left[own] &= (moved > _SAME) & (name == ACCEPTED)
     return left
+
+
+def suggestion(
+    survey: xr.Dataset, line: xr.DataArray, found: xr.DataArray, pings: slice, recipe: "Recipe"
+) -> xr.DataArray | None:
+    """Give better ranges for a stretch of a line, or None if nothing at hand is plausible.
+
+    That is `find_seabed`'s line, as far as the two differ; or else a straight bridge.
+    """
+    agrees = np.flatnonzero(~(np.abs(line.values - found.values) > _SAME))
+    first = agrees[agrees <= pings.start].max(initial=0)
+    last = agrees[agrees >= pings.stop - 1].min(initial=line.size - 1)
+    wide, own = slice(first, last + 1), line[pings]
+    candidates = [found[wide].fillna(line[wide])] if abs(found[pings] - own).max() > _SAME else []
+    if 2 < own.size <= _LONGEST_BRIDGE and own[[0, -1]].notnull().all():
+        ends = pd.Series(own.values).where(np.isin(np.arange(own.size), [0, own.size - 1]))
+        candidates.append(own.copy(data=ends.interpolate().to_numpy()))
+    near = slice(max(pings.start - _CONTEXT, 0), pings.stop + _CONTEXT)
+    some, reviewer = survey.isel(ping_time=near), reviewer_of(recipe)
+    for each in (each.rename("line") for each in candidates):
+        tried = each.reindex_like(line[near]).fillna(line[near].variable)
+        if reviewer:
+            doubt = reviewer.predict(some, tried, frequency=recipe.frequency)
+        else:
+            doubt = echogram.review_baselines(some, tried, frequency=recipe.frequency)["echo"]
+        if doubt.sel(ping_time=own["ping_time"]).mean() < 0.3:
+            return each
+    return None

@@ -142,11 +142,14 @@ class Classes(Section):
 
 
 class Detection(Section):
-    """For a fish finder: a fine-tuned detector, the lowest score, and the beam's full degrees."""
+    """For a fish finder: a fine-tuned detector, its lowest score, and how fish are counted."""
 
     model: str | None = None
     least: Annotated[float, Field(gt=0, lt=1)] = 0.4
     beam: Annotated[float, Field(gt=0, lt=150)] = 20.0
+    predators: tuple[str, ...] = ("predator",)
+    vegetation: tuple[str, ...] = ("grass",)
+    uncounted: tuple[str, ...] = ("school of fish",)
 
 
 class Separation(Section):

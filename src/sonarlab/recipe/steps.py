@@ -225,6 +225,8 @@ class Recipe(Section):
 
     def detections(self, log: xr.Dataset, seabed: xr.Dataset | None = None) -> pd.DataFrame:
         """Compute the objects in a fish finder's log, with a person's corrections."""
+        if self.speed is not None:  # It stands in where there are no positions.
+            log = log.assign(speed=xr.full_like(log["latitude"], self.speed))
         path, least = self.files().get(("detection", "model")), self.detection.least
         model = nets.Detector.pretrained() if path is None else nets.Detector.load(path)
         bottom = self.find_seabed(log) if seabed is None else seabed
@@ -254,8 +256,9 @@ class Recipe(Section):
         cells["layer"] = cells["layer"] or (10.0 if depth_extent(survey)[1] > 30 else 1.0)
         if _is_averaged(survey):
             said.append("These are averages of many pings, so only background noise is removed.")
+        review = {"enabled": self.review.enabled and not _is_averaged(survey)}
         return self.replace(
-            frequency=channel_key(survey, channel), speed=speed, integration=cells
+            frequency=channel_key(survey, channel), speed=speed, integration=cells, review=review
         ), said
 
     def labels(self) -> Labels | None:

@@ -71,4 +71,4 @@ class Drawing:
             time, first = np.unique(from_milliseconds(_numbers(data["xs"][-1])), return_index=True)
             if time.size > 1 and self._on_line:
                 depth = np.asarray(data["ys"][-1], float)[first]
-                self._on_line(xr.DataArray(depth, {"ping_time": time}, "ping_time"))
+                self._on_line(xr.DataArray(depth, {"ping_time": time}, "ping_time", "depth"))

@@ -2,13 +2,13 @@
 
 import hashlib
 import html
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import holoviews as hv
 import ipywidgets as w
 import numpy as np
-import pandas as pd
 import xarray as xr
 from tqdm.dask import TqdmCallback
 
@@ -22,11 +22,12 @@ from ..model.files import PathLike
 from ..plot import elements
 from ..plot.elements import styled
 from ..recipe import Recipe
-from ..recipe.review import doubts, undecided
+from ..recipe.review import ACCEPTED, doubts, suggestion, undecided
 from .drawing import Drawing
 from .echogram import Echogram
 from .parts import button, guarded, own_labels, row
 
+_UNVERIFIED, _BAD, _GOOD = 1, 2, 3
 _AROUND = 40  # Pings shown on each side of a stretch, at least.
 
 
@@ -50,7 +51,7 @@ class SeabedReview(Echogram):
     survey : xarray.Dataset
         An echogram, as recorded.
     line : xarray.DataArray or path, optional
-        The line to review, or an ``.evl`` file. By default the recipe's, or `find_seabed`'s.
+        The line, or an ``.evl`` or ``.bot`` file. By default the recipe's, or `find_seabed`'s.
     labels : Labels or path, optional
         By default the recipe's, or else ``labels.db``.
     recipe : Recipe or path, optional
@@ -65,7 +66,7 @@ class SeabedReview(Echogram):
 
     Examples
     --------
-    >>> made = sl.simulate.seabed(pings=300, depth=80, wrong=0)
+    >>> made = sl.simulate.seabed(pings=300, depth=80, peak=-10, wrong=0)
     >>> line = made.true + 5.0 * (np.arange(300) // 10 == 12)
     >>> review = SeabedReview(made.survey, line, folder / "labels.db")
     >>> review.take_suggestion()
@@ -86,25 +87,21 @@ class SeabedReview(Echogram):
         self.labels, recipe = own_labels(labels, self._start_from(recipe))
         survey = recipe.prepare(check(survey))
         self._channel = channel_index(survey, recipe.frequency)
-        if isinstance(line, xr.DataArray | xr.Dataset):
-            depth = self._depth(survey, as_range(survey, line, self._channel)).compute()
-            line = _kept(
-                self.labels.path.parent,
-                "seabed.evl",
-                depth.values.tobytes(),
-                lambda path: io.write_line(depth, path),
-            )
-        recipe = recipe if line is None else recipe.replace(seabed={"line": str(line)})
+        self._missing, self._status_given = np.zeros(0, bool), np.int8(_UNVERIFIED)
+        if (line := recipe.seabed.line if line is None else line) is not None:
+            recipe = recipe.replace(seabed={"line": self._take(survey, line)})
         self._said, self.position = w.HTML(), 0
         self._drawing = Drawing(None, guarded(self._said, self.redraw))
         self._assess(survey, recipe)
         super().__init__(survey, seabed=self.line, recipe=recipe)
-        self._refresh("")
+        self._refresh(self._coverage())
 
     @property
     def line(self) -> xr.DataArray:
-        """The depths in metres, with every decision, for `sl.io.write_line`."""
-        return edited_line(self._depth(self._pings, self._pings["line"]), self.labels)
+        """The depths in metres with every decision, and Echoview's `status`, for `write_line`."""
+        depth = edited_line(self._depth(self._pings, self._pings["line"]), self.labels)
+        status = np.where(undecided(depth, self.labels), self._status_given, _GOOD)
+        return depth.assign_coords(status=("ping_time", np.where(depth.isnull(), _BAD, status)))
 
     def _arguments(self) -> str:
         return "survey"
@@ -116,23 +113,26 @@ class SeabedReview(Echogram):
 
     def accept(self) -> None:
         """Say that the line is right in this stretch."""
-        self.redraw(self.line[self._stretch()], "Accepted.")
+        self.labels.edit_line(self.line[self._stretch()].reset_coords(drop=True), ACCEPTED)
+        self._refresh("Accepted.")
 
     def take_suggestion(self) -> None:
-        """Replace the line in this stretch by the green one."""
-        self.redraw(self._suggested(), "Took the suggestion.")
+        """Replace the line by the green one."""
+        if self._suggested is None:
+            raise InputError("There is no suggestion here. Redraw the line with the freehand tool.")
+        self.redraw(self._suggested, "Took the suggestion.")
 
-    def redraw(self, depth: xr.DataArray, said: str = "Redrawn.") -> None:
-        """Replace any stretch of the line by depths on `ping_time`."""
-        pings = slice(
-            *self.survey.indexes["ping_time"].slice_locs(*depth["ping_time"].values[[0, -1]])
-        )
+    def redraw(self, line: xr.DataArray, said: str = "Redrawn.") -> None:
+        """Replace a stretch by a line on `ping_time`: of range, or of depth if it is named so."""
+        depth = self._depth(self._pings, as_range(self.survey, line, self._channel)).compute()
+        if (drawn := np.flatnonzero(depth.notnull())).size < 2:
+            raise InputError("That line spans under two pings. Draw it over the echogram.")
+        pings = slice(drawn[0], drawn[-1] + 1)
         before = self._nasc(pings, self.line)
-        self.labels.edit_line(depth.reset_coords(drop=True))
+        self.labels.edit_line(depth[pings].reset_coords(drop=True))
         self._drawing.clear()
-        self._refresh(
-            f"{said} NASC there was {before:,.1f}, and is {self._nasc(pings, self.line):,.1f}."
-        )
+        after = self._nasc(pings, self.line)
+        self._refresh(f"{said} NASC there was {before:,.1f}, and is {after:,.1f}.")
 
     def undo(self) -> None:
         """Take back your last decision."""
@@ -141,32 +141,59 @@ class SeabedReview(Echogram):
 
     def retrain(self, steps: int = 150) -> None:
         """Fine-tune the reviewer on the decisions, save it beside the labels, and requeue."""
-        is_decided = ~undecided(self.survey["ping_time"].values, self.labels)
+        line, frequency = self.line, self._recipe.frequency
+        is_decided = ~undecided(line, self.labels)
         marks = echogram.corrections(
-            self.survey, self._pings["line"], self.line, frequency=self._recipe.frequency
+            self.survey, self._pings["line"], line, offsets=False, frequency=frequency
         )
         marks["wrong"] = marks["wrong"].where(is_decided)
-        model = nets.SeabedReviewer.pretrained().fit(
-            nets.Examples(self.survey, marks, self._recipe.frequency), steps=steps
-        )
-        content = self.line.values.tobytes() + is_decided.tobytes() + str(steps).encode()
-        self._recipe = self._recipe.replace(
-            review={"model": _kept(self.labels.path.parent, "reviewer.npz", content, model.save)}
-        )
+        examples = nets.Examples(self.survey, marks, frequency)
+        model = nets.SeabedReviewer.pretrained().fit(examples, steps=steps)
+        content = line.values.tobytes() + is_decided.tobytes() + str(steps).encode()
+        path = _kept(self.labels.path.parent, "reviewer.npz", content, model.save)
+        self._recipe, self.position = self._recipe.replace(review={"model": path}), 0
         self._assess(self.survey, self._recipe)
-        self.position = 0
-        self._refresh(f"Retrained on {is_decided.sum():,} pings.")
+        self._refresh(
+            f"Retrained on {is_decided.sum():,} pings, as {path}. Save settings to keep it."
+        )
+
+    def _take(self, survey: xr.Dataset, line: Any) -> str:
+        """Note what a given line covers, and give an EVL file of it for the recipe to name."""
+        is_evl = isinstance(line, str | Path) and Path(line).suffix.lower() != ".bot"
+        given = io.read_line(line) if is_evl else line
+        depth = self._depth(survey, as_range(survey, given, self._channel)).compute()
+        self._missing = depth.isnull().values
+        if self._missing.all():
+            name = line if isinstance(line, str | Path) else "The line"
+            raise InputError(
+                f"{name} has no depth at these pings. Check that it is of this survey."
+            )
+        if "status" in getattr(given, "coords", ()):
+            marks = given["status"].drop_duplicates("ping_time").sortby("ping_time")
+            status = marks.sel(ping_time=survey["ping_time"], method="nearest").values
+            self._status_given = np.where(self._missing, _UNVERIFIED, status)  # type: ignore[assignment]
+        if is_evl:
+            return str(line)
+        write = partial(io.write_line, depth.reset_coords(drop=True))
+        return _kept(self.labels.path.parent, "seabed.evl", depth.values.tobytes(), write)
+
+    def _coverage(self) -> str:
+        counts = {
+            "pings were not in the given line, and take find_seabed's": self._missing.sum(),
+            "pings have no line to review": self._pings["line"].isnull().sum().item(),
+        }
+        return " ".join(f"{count:,} {what}." for what, count in counts.items() if count)
 
     def _depth(self, survey: xr.Dataset, ranges: xr.DataArray) -> xr.DataArray:
-        return depth_at(survey, ranges).isel(
-            channel=self._channel, drop=True, missing_dims="ignore"
-        )
+        own = {"channel": self._channel}
+        return depth_at(survey, ranges).isel(own, drop=True, missing_dims="ignore").rename("depth")
 
     def _assess(self, survey: xr.Dataset, recipe: Recipe) -> None:
         unedited = recipe.replace(classes={"labels": None})
         with TqdmCallback(desc="Reviewing", delay=2, leave=False):
             found = doubts(survey, unedited.find_seabed(survey)["seabed_range"], unedited)
             self._pings = found.assign(survey[["transducer_depth", "depth_per_range"]]).compute()
+        self._pings["doubt"].values[self._status_given == _BAD] = 1
 
     def _stretch(self) -> slice:
         """Give the pings of the stretch, and one on each side, as a line needs two."""
@@ -175,18 +202,14 @@ class SeabedReview(Echogram):
         own = self.queue.iloc[self.position]
         return slice(max(own["first_ping"] - 1, 0), own["last_ping"] + 2)
 
-    def _suggested(self) -> xr.DataArray:
-        """Give `find_seabed`'s line if that is another; or else bridge the stretch."""
-        pings, line = self._stretch(), self.line
-        own, found = line[pings], self._depth(self._pings, self._pings["found"])[pings]
-        ends = pd.Series(own.values).where(np.isin(np.arange(own.size), [0, own.size - 1]))
-        bridge = own.copy(data=ends.interpolate(limit_direction="both").to_numpy())
-        return found.fillna(bridge) if abs(found - own).max() > 1 else bridge
+    def _suggest(self, line: xr.DataArray) -> xr.DataArray | None:
+        ranges = as_range(self._pings, line, self._channel)
+        found = self._pings["found"]
+        better = suggestion(self.survey, ranges, found, self._stretch(), self._recipe)
+        return None if better is None else self._depth(self._pings.sel(better.indexes), better)
 
     def _nasc(self, pings: slice, line: xr.DataArray) -> float:
         survey, frequency = self.survey.isel(ping_time=pings), self._recipe.frequency
-        if not survey.sizes["ping_time"]:
-            raise InputError("That stretch holds no ping. Draw it over the echogram.")
         near = self._recipe.limits.near or echogram.find_ringdown(survey)
         far = as_range(survey, line, self._channel)
         return float(
@@ -196,39 +219,40 @@ class SeabedReview(Echogram):
         )
 
     def _refresh(self, text: str) -> None:
-        time, pings = self.survey["ping_time"].values, self._pings
-        self.queue = stretches(
-            time, pings["doubt"].values * undecided(time, self.labels), pings["stake"].values
-        )
+        time, line = self.survey["ping_time"].values, self.line
+        doubt = self._pings["doubt"].values * undecided(line, self.labels)
+        self.queue = stretches(time, doubt, self._pings["stake"].values)
         self.position = int(np.clip(self.position, 0, max(len(self.queue) - 1, 0)))
-        self._frames.seabed = line = self.line
+        self._suggested = None if self.queue.empty else self._suggest(line)
+        self._frames.seabed = line
         self._frames.forget()
         if self.queue.empty:
             self._said.value = html.escape(f"{text} No doubtful stretch is left.")
             return self._update()
-        own, suggested = self._stretch(), self._suggested()
-        now, then = (self._nasc(own, each) for each in (line, suggested))
+        own, then, depths = self._stretch(), "There is no suggestion.", list[np.ndarray]()
+        if self._suggested is not None:
+            then = f"With the suggestion it is {self._nasc(own, self._suggested):,.1f}."
+            depths.append(self._suggested.values)
         self._said.value = html.escape(
             f"{text} Stretch {self.position + 1} of {len(self.queue):,}, "
             f"doubt {self.queue['doubt'][self.position]:.2f}: "
-            f"NASC is {now:,.1f} m²/nmi², and with the suggestion {then:,.1f}."
+            f"NASC is {self._nasc(own, line):,.1f} m²/nmi². {then}"
         )
         side = max(_AROUND, own.stop - own.start)
         around = slice(max(own.start - side, 0), own.stop + side)
-        depths = np.r_[line[around], suggested]
+        seen = np.concatenate([line[around], *depths])
         return self.zoom(
             time=tuple(time[around][[0, -1]]),
-            depth=(max(np.nanmin(depths) - 15, 0), np.nanmax(depths) + 15),
+            depth=(max(np.nanmin(seen) - 15, 0), np.nanmax(seen) + 15),
         )
 
     def _layers(self, image: hv.DynamicMap) -> list[Any]:
-        def suggestion() -> hv.Curve:
-            own = self._pings["line"][:0] if self.queue.empty else self._suggested()
-            return styled(
-                elements.line(own["ping_time"].values, own.values), color="#00e676", line_width=3
-            )
+        def suggested() -> hv.Curve:
+            own = self._pings["line"][:0] if self._suggested is None else self._suggested
+            drawn = elements.line(own["ping_time"].values, own.values)
+            return styled(drawn, color="#00e676", line_width=3)
 
-        return [self._live(suggestion), *super()._layers(image), *self._drawing.layers()]
+        return [self._live(suggested), *super()._layers(image), *self._drawing.layers()]
 
     def _plots(self) -> tuple[Any, ...]:
         return (self._echogram(),)

@@ -12,10 +12,11 @@ from tqdm.dask import TqdmCallback
 from .. import io, maps, nets
 from ..echogram.resampling import Course
 from ..labels.store import with_notes
-from ..model.echogram import channel_index
+from ..model.echogram import channel_index, one_channel
 from ..model.files import PathLike
 from ..model.outlines import overlapping
-from ..model.time import from_milliseconds, milliseconds
+from ..model.places import WGS84
+from ..model.time import from_milliseconds, milliseconds, pauses
 from ..plot import elements, pixels
 from ..plot.classes import colour_of
 from ..recipe import Recipe
@@ -25,6 +26,7 @@ from .mapping import map_section, write_maps
 from .page import RunReport, common_cells, figure, paragraphs, tabulated
 
 _PICTURES = "report.nc"
+_FAR = 0.5  # Degrees.
 _SHOWN, _PINGS = 3, 900  # Stretches that are pictured, and the pings in each.
 UNVALIDATED = (
     "The detections are model-labelled. The network was trained on simulated logs, and has not "
@@ -43,34 +45,65 @@ CELLS = common_cells(
 )
 
 
-def _pictures(log: xr.Dataset, depth: xr.DataArray, channel: int) -> xr.DataTree:
+def _pictures(log: xr.Dataset, depth: xr.DataArray) -> xr.DataTree:
     count, parts = log.sizes["ping_time"], {}
     starts = np.linspace(0, max(count - _PINGS, 0), min(_SHOWN, -(-count // _PINGS)), dtype=int)
+    legs = np.r_[0, pauses(log["ping_time"].values), count]
     for start in starts:
-        own = slice(start, start + _PINGS)
-        some = pixels.as_levels(log.isel(channel=[channel], ping_time=own)).compute()
+        leg = np.searchsorted(legs, min(start + _PINGS // 2, count - 1), "right")
+        first, stop = legs[leg - 1 : leg + 1]
+        own = slice(first := max(first, min(start, stop - _PINGS)), min(stop, first + _PINGS))
+        some = pixels.as_levels(log.isel(ping_time=own)).compute()
         time = some["ping_time"].values
         deepest = 1.3 * np.nan_to_num(depth[own].max().item(), nan=float(log["range"][-1]))
         times = time[0], time[-1] + np.timedelta64(1, "ms")
         levels = pixels.to_levels(pixels.by_time(some, times, (0, deepest), (900, 260)))
-        parts[f"from {start}"] = xr.Dataset(
+        parts[f"from {own.start}"] = xr.Dataset(
             {"levels": levels, "bottom": depth[own].variable}, {"ping_time": time}
         )
     return xr.DataTree.from_dict(parts)
 
 
-def _mappable(log: xr.Dataset, seabed: xr.Dataset, found: Any, beam: float) -> dict[str, Any]:
+def _one_water(log: xr.Dataset, recipe: Recipe, notes: list[str]) -> xr.Dataset:
+    """Blank the positions that are far from the outline, or from most of the pings."""
+    east, north = log["longitude"], log["latitude"]
+    middle = np.flatnonzero(north.notnull())
+    middle = middle[np.argsort(north.values[middle])[middle.size // 2]]
+    centre, reach = (east.values[middle], north.values[middle]), _FAR
+    if recipe.maps.outline and (shore := io.read_outline(recipe.maps.outline)).crs:
+        west, low, right, high = shore.to_crs(WGS84).total_bounds
+        centre, reach = ((west + right) / 2, (low + high) / 2), max(right - west, high - low)
+    is_near = (abs((east - centre[0] + 180) % 360 - 180) < reach) & (abs(north - centre[1]) < reach)
+    if not (far := (north.notnull() & ~is_near).sum().item()) or not is_near.any():
+        return log
+    notes.append(f"{far:,} pings are of other waters, and are not mapped. Run each by itself.")
+    return log.assign(longitude=east.where(is_near), latitude=north.where(is_near))
+
+
+def _mappable(log: xr.Dataset, seabed: xr.Dataset, found: Any, recipe: Recipe) -> dict[str, Any]:
     points = {}
     if seabed["seabed_depth"].count():
         points["depth"] = maps.soundings(log, seabed, most=200_000)
     if found is not None:
-        counts = maps.concentrations(log, found, beam=beam)
+        settings = recipe.detection.model_dump(exclude={"model", "least"})
+        regions = (
+            labels.regions().query("origin == 'person'") if (labels := recipe.labels()) else None
+        )
+        counts = maps.concentrations(
+            log, found, regions=regions, frequency=recipe.frequency, **settings
+        )
         points |= dict.fromkeys(["fish", "predators", "vegetation"], counts)
     return points
 
 
 def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
     """Write a log's bottom, detections and maps."""
+    if log.sizes["channel"] > 1:
+        name = log["channel"].values[channel_index(log, recipe.frequency)]
+        other = ", or another where that was not logged" * (
+            "logged" in log and not recipe.frequency
+        )
+        job.notes.append(f"Searching {name}{other}.")
     with TqdmCallback(desc="Searching", delay=2, disable=not job.progress):
         seabed = recipe.find_seabed(log).compute()
         found = recipe.detections(log, seabed) if nets.available() else None
@@ -84,9 +117,9 @@ def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
     if not Course.of(log).sailed.any() or log["latitude"].isnull().all():
         job.notes.append("The boat made no way, or has no positions, so there are no maps.")
     elif recipe.maps.enabled:
-        points = _mappable(log, seabed, found, recipe.detection.beam)
+        points = _mappable(_one_water(log, recipe, job.notes), seabed, found, recipe)
         job.notes += write_maps(points, recipe, job.folder)
-    pictures = _pictures(log, seabed["seabed_depth"], channel_index(log, recipe.frequency))
+    pictures = _pictures(one_channel(log, recipe.frequency), seabed["seabed_depth"])
     pictures.to_netcdf(job.folder / _PICTURES, engine="netcdf4")
     job.record()
     return recipe

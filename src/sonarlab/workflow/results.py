@@ -11,10 +11,11 @@ from tqdm.auto import tqdm
 
 from ..echogram import limit
 from ..echogram.integration import depth_extent
+from ..echogram.lines import COARSEST
 from ..echogram.review import stretches
 from ..model.batches import compute_together, threads
 from ..model.chunks import extent, ping_chunks
-from ..model.echogram import channel_index, depth_at
+from ..model.echogram import channel_index, depth_at, range_axis
 from ..model.tables import concatenate, to_boxes
 from ..plot.pictures import thin_track
 from ..plot.pixels import by_ping
@@ -61,7 +62,8 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
         cells = cells.assign(NASC_by_class=analysis.classes)
     wanted: list[Any] = [(da.asarray(analysis.seabed["seabed_depth"].data), 0, None)]
     review = xr.Dataset()
-    if recipe.review.enabled and (recipe.seabed.enabled or recipe.seabed.line):
+    is_fine = range_axis(survey)[1] <= COARSEST
+    if recipe.review.enabled and is_fine and (recipe.seabed.enabled or recipe.seabed.line):
         review = doubts(survey, analysis.seabed["seabed_range"], recipe)[["doubt", "stake"]]
     wanted += [(before.data, 1, columns), (after.data, 1, columns)]
     wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]
@@ -80,10 +82,10 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
         )
 
     schools = pd.DataFrame({"outline": []}) if lazy is None else concatenate(rest.pop())
-    queue = None
+    seabed, queue = xr.DataArray(depth, {"ping_time": time}, "ping_time"), None
     if review:
         stake, doubt = rest.pop(), rest.pop()
-        queue = stretches(time, doubt * undecided(time, recipe.labels()), stake)
+        queue = stretches(time, doubt * undecided(seabed, recipe.labels()), stake)
     track = thin_track(survey)
     figures = xr.Dataset(
         {
@@ -95,7 +97,6 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
         {**after.coords, "ping_time": track.index, "frequency": survey["frequency"].variable},
         review.attrs,
     )
-    seabed = xr.DataArray(depth, {"ping_time": time}, "ping_time")
     return Results(
         cells.copy(data=dict(zip(cells, rest, strict=True))), schools, seabed, figures, queue
     )

@@ -1,19 +1,22 @@
 """From the channels of fish-finder logs to one echogram."""
 
+import itertools
 import warnings
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from ...model.echogram import ACOUSTICS, ATTRS
+from ...model.echogram import ACOUSTICS, ATTRS, DIMS
 from ...model.errors import DataWarning, InputError
 from ...model.time import SECOND, nanoseconds
 from ...model.track import true_fixes, wrap
 from ..assemble import assemble
-from ..recording import FIX, RECORD, Recording, Samples, settings_table, table
+from ..recording import FIX, RECORD, Recording, Samples, count, settings_table, table
 from ..regrid import common_axis
 from ..sources import LOG, File
 from .frames import Channel, Log
@@ -42,11 +45,9 @@ class _Reader:
             data = self.files[own["channel"][0]].read(
                 first, int((position + own["count"])[rows].max())
             )
-            for count in np.unique(own["count"][rows]).tolist():
-                some = rows[own["count"][rows] == count]
-                levels[some, :count] = np.lib.stride_tricks.sliding_window_view(data, count)[
-                    position[some] - first
-                ]
+            for size in np.unique(own["count"][rows]).tolist():
+                some = rows[own["count"][rows] == size]
+                levels[some, :size] = sliding_window_view(data, size)[position[some] - first]
         return Samples(levels, own["start"], own["spacing"])
 
 
@@ -63,6 +64,26 @@ def _chosen(log: Log, wanted: Sequence[int] | None, name: str) -> list[Channel]:
         has = {each.number: each.name for each in present} or "no whole ping"
         raise InputError(f"{name} has {has}. Give channels= from those, or another log.")
     return chosen
+
+
+def _without_strays(frames: np.ndarray) -> np.ndarray:
+    """Leave out frames whose time or range is far from that of the frames on both sides."""
+    if frames.size < 5:
+        return frames
+    seconds = (frames["time"] - frames["time"][frames.size // 2]) / SECOND
+    spacing = np.log2(frames["spacing"])
+    late, coarse = (abs(x - ndimage.median_filter(x, 5, mode="mirror")) for x in (seconds, spacing))
+    return frames[(late < 30 + 4 * np.median(np.diff(seconds))) & (coarse < 1.5)]
+
+
+def _date(log: Log, chosen: list[Channel], taken: set[int]) -> None:
+    """Give an undated log a day of 1970 by its content, so that its labels fit no other."""
+    day = zlib.crc32(chosen[0].file.read(0, 4096).tobytes()) % 365
+    day = next(each for each in itertools.count(day) if each not in taken)
+    taken.add(day)
+    for each in chosen:
+        each.frames["time"] += day * 86_400 * SECOND
+    log.notes.append("has no date, so it is given a made-up one in 1970")
 
 
 def _partners(time: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -113,12 +134,10 @@ def _recording(log: Log, channels: list[Channel], name: str) -> Recording:
     records = np.zeros((time.size, len(channels)), RECORD)
     for number, channel in enumerate(channels):
         rows = _partners(time, channel.frames["time"]) if number else slice(None)
-        start, spacing, count = (
+        start, spacing, size = (
             channel.frames[each][rows] for each in ("start", "spacing", "count")
         )
-        is_new = np.r_[
-            True, (np.diff(start) != 0) | (np.diff(spacing) != 0) | (np.diff(count) != 0)
-        ]
+        is_new = np.r_[True, (np.diff(start) != 0) | (np.diff(spacing) != 0) | (np.diff(size) != 0)]
         own = records[:, number]
         own["time"] = time
         own["position"] = channel.frames["position"][rows]
@@ -126,7 +145,7 @@ def _recording(log: Log, channels: list[Channel], name: str) -> Recording:
         values = {
             "start": start[is_new].astype(float),
             "spacing": spacing[is_new].astype(float),
-            "count": count[is_new],
+            "count": size[is_new],
         }
         settings.append(settings_table(int(is_new.sum()), channel=number, **values))
     names = [
@@ -134,7 +153,6 @@ def _recording(log: Log, channels: list[Channel], name: str) -> Recording:
         for each in channels
     ]
     reader = _Reader([each.file for each in channels], np.concatenate(settings))
-    notes = log.notes + ["has no date, so its times count from 1970"] * (not log.is_dated)
     return Recording(
         name,
         log.instrument,
@@ -143,7 +161,7 @@ def _recording(log: Log, channels: list[Channel], name: str) -> Recording:
         records.ravel(),
         reader,
         _smooth_track(channels[0].frames),
-        notes,
+        log.notes,
     )
 
 
@@ -154,8 +172,8 @@ def open_logs(
     log_spacing: float | None,
     transducer_depth: float | None,
 ) -> xr.Dataset:
-    """Open logs as one lazy echogram of `intensity`. Undated ones are put one after another."""
-    recordings, logged, failures, end = [], [], [], None
+    """Open logs as one lazy echogram of `intensity`."""
+    recordings, logged, failures, days = [], [], [], set[int]()
     for file in files:
         try:
             log = (
@@ -167,11 +185,12 @@ def open_logs(
         except InputError as error:
             failures.append(error)
             continue
+        for each in chosen:
+            before, each.frames = each.frames.size, _without_strays(each.frames)
+            if strays := before - each.frames.size:
+                log.notes.append(f"has {count(strays, 'ping')} of a wild time or range, left out")
         if not log.is_dated:
-            shift = 0 if end is None else end + 3600 * SECOND - chosen[0].frames["time"][0]
-            for each in chosen:
-                each.frames["time"] += shift
-            end = chosen[0].frames["time"].max()
+            _date(log, chosen, days)
         recordings.append(_recording(log, chosen, str(file)))
         logged.append(chosen[0].frames[["time", *_LOGGED.values()]])
     if not recordings:
@@ -196,4 +215,8 @@ def open_logs(
             np.where((values > 0) | (field != "depth"), values, np.nan),
             ATTRS[name],
         )
-    return survey
+    whose = np.repeat(np.arange(len(logged)), [each.size for each in logged])[rows]
+    has = [
+        [name in dict(each.channels) for each in recordings] for name in survey["channel"].values
+    ]
+    return survey if np.all(has) else survey.assign(logged=(DIMS[:2], np.array(has)[:, whose]))

@@ -1,5 +1,7 @@
 """Lowrance SL2, SL3 and SLG logs."""
 
+from typing import Any
+
 import numpy as np
 
 from ...model.decibels import kernel
@@ -50,28 +52,38 @@ def header_of(version: int) -> np.dtype:
 
 
 @kernel
+def _word(data: np.ndarray, at: int, size: int) -> int:
+    value = 0
+    for byte in range(size):
+        value |= int(data[at + byte]) << 8 * byte
+    return value
+
+
+@kernel
 def _walk(
     data: np.ndarray, base: int, size_at: int, header: int, is_last: bool
-) -> tuple[np.ndarray, int]:
-    """Find the frames, which know their own place in the file; and where to go on from."""
+) -> tuple[np.ndarray, int, int]:
+    """Find the frames, which know their own place in the file; and where to go on from.
+
+    `base` is the place that the frames would give for the first byte, and is given back corrected.
+    """
     starts, found, at = np.empty(data.size // header + 1, np.int64), 0, 0
-    while at + header <= data.size:
-        own = (
-            data[at]
-            | np.int64(data[at + 1]) << 8
-            | np.int64(data[at + 2]) << 16
-            | np.int64(data[at + 3]) << 24
+    while at + header <= data.size - (0 if is_last else 2**17):
+        own, size = _word(data, at, 4), _word(data, at + size_at, 2)
+        is_followed = (
+            at + size + 4 <= data.size and _word(data, at + size, 4) == (own + size) % 2**32
         )
-        size = data[at + size_at] | np.int64(data[at + size_at + 1]) << 8
-        if own != (base + at) & 0xFFFFFFFF or size < header or (is_last and at + size > data.size):
+        if (
+            size < header
+            or at + size > data.size
+            or not (is_followed or own == (base + at) % 2**32)
+        ):
             at += 1
-        elif at + size > data.size:
-            break
         else:
-            # Only the header is stepped over, in case the size is what was damaged.
-            follows = at + size + 4 > data.size or data[at + size] == (base + at + size) & 0xFF
-            starts[found], found, at = at, found + 1, at + (size if follows else header)
-    return starts[:found], at
+            # Unless the next frame follows, only the header is passed: its size may be damaged.
+            starts[found], found, base = at, found + 1, own - at
+            at += size if is_followed else header
+    return starts[:found], at, base + at
 
 
 def _frames(own: np.ndarray, position: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -105,16 +117,18 @@ def _frames(own: np.ndarray, position: np.ndarray, samples: np.ndarray) -> np.nd
 
 
 def _read_slx(file: File, version: int) -> Log:
-    layout, base, used, created = header_of(version), 8, 8, None
+    layout, created = header_of(version), None
+    base = claimed = used = 8
+    size_at: Any = _FIELDS["size"][version - 1]
     parts: dict[int, list[np.ndarray]] = {}
     codes: dict[int, np.ndarray] = {}
     while base < file.size:
         data = file.read(base, base + _WINDOW)
         is_last = base + data.size == file.size
-        starts, stop = _walk(data, base, _FIELDS["size"][version - 1], layout.itemsize, is_last)
+        starts, stop, claimed = _walk(data, claimed, size_at, layout.itemsize, is_last)
         heads = headers(data, starts, layout)
         created = heads["created"][0] if created is None and heads.size else created
-        used = used + int(heads["size"].sum())
+        used += int(heads["size"].sum())
         before = heads["size"].astype(int) - heads["count"]
         is_whole = (before >= layout.itemsize) & (before <= _LONGEST_HEADER)
         for number in set(np.unique(heads["channel"]).tolist()) & set(_NAMES):
