@@ -47,21 +47,23 @@ def real():
 
 
 def examples(pings, **settings):
+    """Label the errors of a sounder's simple rule, as those have a cause that a ping shows."""
     made = sl.simulate.seabed(pings=pings, **settings)
-    return sl.nets.Examples(
-        made.survey, sl.echogram.corrections(made.survey, made.automatic, made.true)
-    )
+    line = (made.survey.Sv[0].sel(range=slice(5, None)) > -40).idxmax("range").rename("range")
+    marks = sl.echogram.corrections(made.survey, line, made.true, offsets=False)
+    return sl.nets.Examples(made.survey, marks)
 
 
 def domains():
     """Train on an old survey, on it and the start of a new one, and on that start alone."""
     models = {
-        kind: sl.nets.PingClassifier(kind, cells=600, steps=500) for kind in sl.nets.pings.SETTINGS
+        kind: sl.nets.PingClassifier(kind, cells=600, steps=500)
+        for kind in ("forest", "svm", "selu", "cnn")
     }
     scores = []
     for seed in range(3):
-        old = examples(12_000, seed=3 * 10**7 + seed, depth=45, peak=-8, wrong=0.13)
-        new = examples(12_000, seed=4 * 10**7 + seed, depth=80, peak=-20, wrong=0.05)
+        old = examples(12_000, seed=3 * 10**7 + seed, depth=45, peak=-8)
+        new = examples(12_000, seed=4 * 10**7 + seed, depth=80, peak=-20)
         mixed = sl.nets.compare(models, new[:4000], new[4000:], sizes=[0, 4000], base=old).AUC
         alone = sl.nets.compare(models, new[:4000], new[4000:]).AUC
         scores.append([[mixed[k, 0], mixed[k, 4000], alone[k, 4000]] for k in models])

@@ -70,35 +70,39 @@ def _turns(dx: float, dy: float, sectors: int) -> float:
 
 
 @kernel
-def _may_improve(box: np.ndarray, x: float, y: float, away: float, worst: np.ndarray) -> bool:
-    """Say whether a box at a squared distance reaches into a sector that it could better."""
-    x0, y0, x1, y1 = box[0] - x, box[1] - y, box[2] - x, box[3] - y
-    # The corners that lie furthest clockwise and anticlockwise.
-    first = _turns(
-        x1 if y0 > 0 or (x1 < 0 and y1 >= 0) else x0,
-        y1 if x1 < 0 or (y1 < 0 and x0 <= 0) else y0,
-        worst.size,
-    )
-    last = _turns(
-        x1 if y1 < 0 or (x1 < 0 and y0 <= 0) else x0,
-        y1 if x0 > 0 or (y1 < 0 and x1 >= 0) else y0,
-        worst.size,
-    )
-    first, last = (
-        int(first + worst.size - 1e-3),
-        int(last + worst.size * (1 + (last < first - 0.01)) + 1e-3),
-    )
-    for sector in range(first, last + 1):  # noqa: SIM110
-        if away < worst[sector % worst.size]:
-            return True
-    return False
-
-
-@kernel
 def _ring(square: float) -> float:
     """Give the ring that a squared distance lies in; each is 19% wider than the last."""
     mantissa, exponent = math.frexp(square)
     return 2 * exponent + (mantissa > 0.7071)
+
+
+@kernel
+def _may_improve(box: np.ndarray, x: float, y: float, away: float, best: np.ndarray) -> bool:
+    """Say whether a box at a squared distance reaches into a sector that it could better."""
+    x0, y0, x1, y1 = box[0] - x, box[1] - y, box[2] - x, box[3] - y
+    sectors, each = best.shape
+    # The corners that lie furthest clockwise and anticlockwise.
+    first = _turns(
+        x1 if y0 > 0 or (x1 < 0 and y1 >= 0) else x0,
+        y1 if x1 < 0 or (y1 < 0 and x0 <= 0) else y0,
+        sectors,
+    )
+    last = _turns(
+        x1 if y1 < 0 or (x1 < 0 and y0 <= 0) else x0,
+        y1 if x0 > 0 or (y1 < 0 and x1 >= 0) else y0,
+        sectors,
+    )
+    last += sectors * (last < first - 0.01)
+    furthest = max(x0 * x0, x1 * x1) + max(y0 * y0, y1 * y1)
+    for turn in range(int(first + sectors - 1e-3), int(last + sectors + 1e-3) + 1):
+        own = best[turn % sectors]
+        # A nearer point of the same ring rules the whole box out.
+        is_beaten = own[each - 1] <= away
+        for near in own[: each - 1]:
+            is_beaten |= furthest / 1.5 < near <= away and _ring(near) == _ring(furthest)
+        if not is_beaten:
+            return True
+    return False
 
 
 @kernel
@@ -124,6 +128,7 @@ def nearest(tree: Tree, xy: np.ndarray, inner: np.ndarray, sectors: int, each: i
     points, boxes, members = tree
     found, stack = np.full((len(xy), sectors, each), -1), np.empty(128, np.int64)
     best, worst = np.empty((sectors, each)), np.empty(sectors)
+    spread = sectors > 1 and each > 1
     for p in range(len(xy)):
         x, y, least = xy[p, 0], xy[p, 1], inner[p] ** 2
         best[:], worst[:], stack[0] = np.inf, np.inf, 0
@@ -132,7 +137,8 @@ def nearest(tree: Tree, xy: np.ndarray, inner: np.ndarray, sectors: int, each: i
             top -= 1
             node = stack[top]
             away = _to_box(boxes, node, x, y)
-            if away >= high or (away > low and not _may_improve(boxes[node], x, y, away, worst)):
+            is_doubtful = away > (0 if spread else low)
+            if away >= high or (is_doubtful and not _may_improve(boxes[node], x, y, away, best)):
                 continue
             left = 2 * node + 1
             if left < len(boxes):
@@ -145,7 +151,7 @@ def nearest(tree: Tree, xy: np.ndarray, inner: np.ndarray, sectors: int, each: i
                 if least <= away < high:
                     s = min(int(_turns(dx, dy, sectors)), sectors - 1) if sectors > 1 else 0
                     if away < worst[s]:
-                        _insert(best[s], found[p, s], away, i, sectors > 1 and each > 1)
+                        _insert(best[s], found[p, s], away, i, spread)
                         worst[s] = best[s, each - 1]
             low, high = np.inf, 0.0
             for s in range(sectors):
