@@ -27,7 +27,7 @@ def _signature(thing: Any) -> str:
     parameters = inspect.signature(thing).parameters
     bare = [each.replace(annotation=each.empty) for each in parameters.values()]
     text = str(inspect.Signature(bare[int("self" in parameters) :]))
-    return re.sub(r"<[^>]*>", "...", text)
+    return re.sub(r"<function .*? at 0x\w+>", "...", text)
 
 
 def _summary(thing: Any) -> str:

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from nbclient import NotebookClient
 from support import browser, raw
 from typer.testing import CliRunner
 
@@ -71,9 +72,9 @@ def test_a_calibration_travels_with_the_recipe(tmp_path, transects):
 
 
 def test_the_report_shows_every_figure_offline(out):
-    cells = [
-        cell for cell in nbformat.read(out / "report.ipynb", 4).cells if cell.cell_type == "code"
-    ]
+    notebook = nbformat.read(out / "report.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": out}}).execute()
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert all(
         [output.output_type for output in cell.outputs] == ["execute_result"] for cell in cells
     )

@@ -44,10 +44,13 @@ def seams(boxes: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     low = np.tile(np.maximum(blocks[a, :2], blocks[b, :2]), 2)
     high = np.tile(np.minimum(blocks[a, 2:], blocks[b, 2:]), 2)
     alike = overlap(boxes[a, :4].clip(low, high), boxes[b, :4].clip(low, high))
-    is_same = (alike > np.where(boxes[a, 5] == boxes[b, 5], 0.2, 0.45)) & (
-        blocks[a] != blocks[b]
-    ).any(axis=1)
-    return np.stack([a, b])[:, is_same]
+    is_class, is_seam = boxes[a, 5] == boxes[b, 5], (blocks[a] != blocks[b]).any(axis=1)
+    is_alike = is_seam & (alike > np.where(is_class, 0.2, 0.45))
+    # An object that fills a block from side to side may come as several long boxes.
+    is_long = boxes[:, 2] - boxes[:, 0] > 0.4 * (blocks[:, 2] - blocks[:, 0])
+    rows = boxes[:, :4] * [0, 1, 0, 1] + [0, 0, 1, 0]  # Their heights alone.
+    is_strip = is_class & is_long[a] & is_long[b] & (overlap(rows[a], rows[b]) > 0.5)
+    return np.stack([a, b])[:, is_alike | is_strip]
 
 
 def matches(found: pd.DataFrame, true: pd.DataFrame, least: float = 0.5) -> np.ndarray:

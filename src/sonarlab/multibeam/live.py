@@ -1,5 +1,6 @@
 """Detecting, tracking and classifying one frame at a time."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.cube import Grid
+from ..model.errors import DataWarning
 from .background import Background
 from .targets import COLUMNS, Detection, Detector
 from .tracking import Tracker, Tracking
@@ -59,7 +61,8 @@ class Watcher:
         for _, frame, behind in [*background.push(0, blank), *background.flush()]:
             self._detector(frame, behind)
         trail = _Trail([0, 1], [np.ones(len(COLUMNS))] * 2)
-        self._table({0: trail}, {0: 0}, is_final=False)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # It has no currents.
+            self._table({0: trail}, {0: 0}, is_final=False)
 
     def oldest(self) -> int | None:
         """Give the time at which the oldest unfinished track began."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import equinox as eqx
@@ -171,11 +171,12 @@ class Detector:
 
     def __init__(self, classes: Sequence[str] = CLASSES, seed: int = 0) -> None:
         self.classes, self.seed = [str(name) for name in classes], seed
-        self.net: training.Net = (
-            yolo.Network(len(classes), jax.random.key(seed)),
-            yolo.first_moments(),
-        )
         self.anchors: np.ndarray | None = None
+
+    @cached_property
+    def net(self) -> training.Net:
+        """The Equinox module, and the state of its batch normalisation."""
+        return yolo.Network(len(self.classes), jax.random.key(self.seed)), yolo.first_moments()
 
     @classmethod
     def pretrained(cls) -> Self:
@@ -253,12 +254,12 @@ class Detector:
             )
 
     def _extend(self, names: list[str]) -> None:
-        self.classes = [*self.classes, *names]
         wider = [
             np.pad(each, [(0, 0)] * (each.ndim - 1) + [(0, len(names))])
             for each in (self.net[0].head, self.net[0].bias)
         ]
         self.net = eqx.tree_at(lambda net: [net.head, net.bias], self.net[0], wider), self.net[1]
+        self.classes = [*self.classes, *names]
 
     def _train(self, examples: list[Example], **loop: Any) -> Self:
         if not len(boxes := np.concatenate([boxes for _, boxes in examples])):

@@ -165,7 +165,12 @@ class SeabedReviewer:
     """
 
     def __init__(self, seed: int = 0) -> None:
-        self.seed, self.network = seed, _Network(jax.random.key(seed))
+        self.seed = seed
+
+    @functools.cached_property
+    def network(self) -> _Network:
+        """The Equinox module."""
+        return _Network(jax.random.key(self.seed))
 
     @classmethod
     def pretrained(cls) -> Self:
@@ -176,7 +181,7 @@ class SeabedReviewer:
     def load(cls, path: PathLike) -> Self:
         """Load what `save` wrote."""
         made = cls()
-        made.network = training.load(path, _KIND, lambda _: made.network)[1]
+        made.network = training.load(path, _KIND, lambda _: cls().network)[1]
         return made
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:

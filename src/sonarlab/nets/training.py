@@ -32,10 +32,17 @@ def save(path: PathLike, kind: str, about: Mapping[str, Any], tree: Any, overwri
         np.savez_compressed(file, *map(np.asarray, arrays), about=text)
 
 
+def _is_blank(leaf: Any) -> bool:
+    return isinstance(leaf, jax.ShapeDtypeStruct)
+
+
 def load(
     path: PathLike, kind: str, skeleton: Callable[[dict[str, Any]], Any]
 ) -> tuple[dict[str, Any], Any]:
-    """Read what `save` wrote into the tree that `skeleton` makes from what was said about it."""
+    """Read what `save` wrote into the tree that `skeleton` makes from what was said about it.
+
+    Only its shapes are worked out, as drawing random weights would take JAX some seconds.
+    """
     if not (path := Path(path).expanduser()).is_file():
         raise FileNotFoundError(f"The model {path} does not exist. Check the path.")
     try:
@@ -45,10 +52,10 @@ def load(
             about = json.loads(saved["about"].item())
             if about["sonarlab_net"] != _VERSION or about["kind"] != kind:
                 raise ValueError(f"it is a {about['kind']} of format {about['sonarlab_net']}")
-            arrays, rest = eqx.partition(skeleton(about), eqx.is_array)
+            arrays, rest = eqx.partition(eqx.filter_eval_shape(skeleton, about), _is_blank)
             blanks, shape = jax.tree.flatten(arrays)
             leaves = [
-                jnp.asarray(saved[f"arr_{i}"], like.dtype).reshape(like.shape)
+                jax.device_put(saved[f"arr_{i}"].astype(like.dtype).reshape(like.shape))
                 for i, like in enumerate(blanks)
             ]
     except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:

@@ -85,7 +85,7 @@ def scatter(
 ) -> hv.Points:
     """Draw two features against each other, with a person's labels large and predictions small."""
     values = table[[x, y]].to_numpy(float)
-    values[~np.isfinite(values)] = np.nan
+    values = np.where(np.isfinite(values), values, np.nan)
     data = (
         *values.T,
         list(colours),

@@ -74,7 +74,7 @@ def suggestion(
     if 2 < own.size <= _LONGEST_BRIDGE and own[[0, -1]].notnull().all():
         ends = pd.Series(own.values).where(np.isin(np.arange(own.size), [0, own.size - 1]))
         candidates.append(own.copy(data=ends.interpolate().to_numpy()))
-    near = slice(max(pings.start - _CONTEXT, 0), pings.stop + _CONTEXT)
+    near = slice(max(first - _CONTEXT, 0), last + _CONTEXT)
     some, reviewer = survey.isel(ping_time=near), reviewer_of(recipe)
     for each in (each.rename("line") for each in candidates):
         tried = each.reindex_like(line[near]).fillna(line[near].variable)
@@ -82,6 +82,8 @@ def suggestion(
             doubt = reviewer.predict(some, tried, frequency=recipe.frequency)
         else:
             doubt = echogram.review_baselines(some, tried, frequency=recipe.frequency)["echo"]
-        if doubt.sel(ping_time=own["ping_time"]).mean() < 0.3:
-            return each
+        is_sound = doubt.sel(ping_time=each["ping_time"]).values < 0.5
+        if is_sound.mean() > 0.8:  # The few picks that are not are bridged.
+            sound = pd.Series(each.values).where(is_sound)
+            return each.copy(data=sound.interpolate(limit_direction="both").to_numpy())
     return None

@@ -22,16 +22,6 @@ from .training import trained
 
 _PICTURED = 12
 
-CELLS = common_cells(
-    "Multibeam",
-    "CubeReport",
-    ("## Tracks by class and hour", "report.counts()"),
-    (
-        "## The main tracks\n\nEach is shown at its middle, with its trail so far.",
-        "report.pictures()",
-    ),
-)
-
 
 def _png(picture: np.ndarray) -> str:
     import cv2
@@ -77,6 +67,15 @@ class CubeReport(RunReport):
     >>> "<img" in CubeReport(out).pictures().data
     True
     """
+
+    CELLS = common_cells(
+        "Multibeam",
+        ("## Tracks by class and hour", "counts"),
+        (
+            "## The main tracks\n\nEach is shown at its middle, with its trail so far.",
+            "pictures",
+        ),
+    )
 
     def __init__(self, folder: PathLike) -> None:
         super().__init__(folder)

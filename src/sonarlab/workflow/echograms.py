@@ -16,11 +16,9 @@ from ..recipe import Recipe
 from ..recipe.classes import training_rows
 from .job import Job
 from .mapping import write_maps
-from .report import CELLS, FIGURES
+from .report import FIGURES
 from .results import Results, compute
 from .training import trained
-
-__all__ = ["CELLS", "analyse"]
 
 _SUSPECT = -38.0  # dB, as the mean of a whole cell
 _CLASS_COLUMNS = {

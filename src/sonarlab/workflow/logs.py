@@ -33,17 +33,6 @@ UNVALIDATED = (
     "been validated on real fish: look at the echograms before you trust a count."
 )
 
-CELLS = common_cells(
-    "Fish-finder",
-    "LogReport",
-    ("## Detections", "report.detections()"),
-    ("", "report.maps()"),
-    (
-        "## Echograms\n\nStretches from across the log, with the bottom in orange.",
-        "report.echograms()",
-    ),
-)
-
 
 def _pictures(log: xr.Dataset, depth: xr.DataArray) -> xr.DataTree:
     count, parts = log.sizes["ping_time"], {}
@@ -140,6 +129,16 @@ class LogReport(RunReport):
     >>> "validated on real fish" in LogReport(out).detections().data
     True
     """
+
+    CELLS = common_cells(
+        "Fish-finder",
+        ("## Detections", "detections"),
+        ("", "maps"),
+        (
+            "## Echograms\n\nStretches from across the log, with the bottom in orange.",
+            "echograms",
+        ),
+    )
 
     def __init__(self, folder: PathLike) -> None:
         super().__init__(folder)

@@ -5,6 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from tqdm.auto import tqdm
 
@@ -12,7 +16,7 @@ from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from .page import SIMULATED
 from .parameters import set_parameters
-from .publishing import GENERATOR, execute, page_of
+from .publishing import GENERATOR, page_of
 
 _LARGEST = 500_000_000
 _STILLS = "__import__('sonarlab.workflow.stills').workflow.stills"
@@ -51,13 +55,25 @@ def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
         reached[0] = cell_index
         bar.update()
 
+    client = NotebookClient(
+        notebook,
+        # With no folders to search, the kernel is this Python, whatever else is installed.
+        AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])),
+        store_widget_state=False,
+        resources={"metadata": {"path": str(path.parent)}},
+        extra_arguments=["--log-level=ERROR"],
+        on_cell_start=on_start,
+    )
     with tqdm(desc="Cells", total=len(notebook.cells), delay=2, disable=not progress) as bar:
         try:
-            execute(notebook, path.parent, on_cell_start=on_start)
-        except InputError as error:
+            client.execute(cleanup_kc=True)
+        except (CellExecutionError, DeadKernelError) as error:
+            cause = "a dead kernel, perhaps for lack of memory."
+            if isinstance(error, CellExecutionError):
+                cause = f"{error.ename}: {error.evalue}"
             line = notebook.cells[reached[0]].source.strip().partition("\n")[0][:60]
             raise InputError(
-                f"Cell {reached[0]} of {path}, which starts {line!r}, failed with {error}\n"
+                f"Cell {reached[0]} of {path}, which starts {line!r}, failed with {cause}\n"
                 "Correct it and run this again. Any earlier report is as it was."
             ) from error
 

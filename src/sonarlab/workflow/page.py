@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import holoviews as hv
 import pandas as pd
@@ -78,6 +78,8 @@ def scores_of(folder: Path, recipe: Recipe) -> str:
 class RunReport:
     """The parts that every run's report has."""
 
+    CELLS: ClassVar[list[tuple[str, str]]]
+
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.recipe = Recipe.read(self.folder / "recipe.toml")
@@ -104,9 +106,8 @@ class RunReport:
         return HTML(f"<pre class='recipe'>{recipe}</pre>" + paragraphs([self._about["versions"]]))
 
 
-def common_cells(title: str, report: str, *own: tuple[str, str]) -> list[tuple[str, str]]:
-    """Give a report's notebook as (markdown, code). No text of the user's goes into it."""
-    start = f'import sonarlab as sl\n\nreport = sl.workflow.{report}(".")\nreport.summary()'
+def common_cells(title: str, *own: tuple[str, str]) -> list[tuple[str, str]]:
+    """Give a report's notebook as (markdown, method). No text of the user's goes into it."""
     again = "`sonarlab run INPUT --out FOLDER --recipe recipe.toml` repeats the run."
-    end = [("## Repairs", "report.repairs()"), (f"## Settings\n\n{again}", "report.settings()")]
-    return [(f"# {title} report", start), *own, *end]
+    end = [("## Repairs", "repairs"), (f"## Settings\n\n{again}", "settings")]
+    return [(f"# {title} report", "summary"), *own, *end]

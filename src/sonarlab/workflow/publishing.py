@@ -1,18 +1,13 @@
-"""Executing a notebook, and making one self-contained page of it."""
+"""Making one self-contained page of a notebook and its outputs."""
 
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 import nbformat
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from ..model.errors import InputError
+from .page import RunReport
 
 GENERATOR = '<meta name="generator" content="sonarlab">'
 
@@ -50,26 +45,6 @@ img {{ max-width: 100% }}
 """
 
 
-def execute(notebook: NotebookNode, folder: Path, **hooks: object) -> None:
-    """Run a notebook in `folder`, and raise an `InputError` with the cause if a cell fails."""
-    # With no folders to search, the kernel is this Python, whatever else is installed.
-    manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    client = NotebookClient(
-        notebook,
-        manager,
-        store_widget_state=False,
-        resources={"metadata": {"path": str(folder)}},
-        extra_arguments=["--log-level=ERROR"],
-        **hooks,
-    )
-    try:
-        client.execute(cleanup_kc=True)
-    except CellExecutionError as error:
-        raise InputError(f"{error.ename}: {error.evalue}") from error
-    except DeadKernelError as error:
-        raise InputError("its kernel died, perhaps for lack of memory") from error
-
-
 def page_of(notebook: NotebookNode, folder: Path, title: str, code: bool = False) -> str:
     """Give an executed notebook as HTML, with the images that it links to in `folder`."""
     exporter = HTMLExporter(
@@ -79,16 +54,20 @@ def page_of(notebook: NotebookNode, folder: Path, title: str, code: bool = False
     return _PAGE.format(generator=GENERATOR, title=escape(title), body=body)
 
 
-def publish(cells: Sequence[tuple[str, str]], folder: Path, stem: Path) -> None:
-    """Run (markdown, code) pairs in `folder`, and write `stem` as ``.ipynb`` and ``.html``."""
+def publish(report: RunReport, stem: Path) -> None:
+    """Write a run's report as ``.ipynb`` and ``.html``.
+
+    The calls are made here, since a kernel would spend seconds on importing what is at hand.
+    """
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(metadata={"kernelspec": kernel})
-    for text, code in cells:
+    start = f'import sonarlab as sl\n\nreport = sl.workflow.{type(report).__name__}(".")\n'
+    for number, (text, method) in enumerate(report.CELLS):
+        data, count = {"text/html": getattr(report, method)().data}, {"execution_count": number + 1}
+        shown = nbformat.v4.new_output("execute_result", data, **count)
+        code = start * (number == 0) + f"report.{method}()"
         notebook.cells += [nbformat.v4.new_markdown_cell(text)] * bool(text)
-        notebook.cells.append(nbformat.v4.new_code_cell(code))
-    try:
-        execute(notebook, folder)
-    except InputError as error:
-        raise InputError(f"The results are in {folder}, but its report failed: {error}") from error
+        notebook.cells.append(nbformat.v4.new_code_cell(code, outputs=[shown], **count))
     nbformat.write(notebook, stem.with_suffix(".ipynb"))
-    stem.with_suffix(".html").write_text(page_of(notebook, folder, "sonarlab report"), "utf-8")
+    page = page_of(notebook, report.folder, "sonarlab report")
+    stem.with_suffix(".html").write_text(page, "utf-8")

@@ -22,26 +22,6 @@ from .page import RunReport, common_cells, figure, paragraphs, scores_of, tabula
 
 FIGURES = "report.nc"
 
-CELLS = common_cells(
-    "Echosounder",
-    "Report",
-    (
-        "## Echograms\n\nPings are side by side, with a dotted line at each pause. The seabed is "
-        "orange and schools are pink. White is weak or empty water. Grey is no data, or lies "
-        "outside the water that was integrated.",
-        "report.echograms()",
-    ),
-    ("", "report.review()"),
-    ("## Track", "report.track()"),
-    (
-        "## NASC\n\nAll the water between the ring-down and the seabed, schools or not.",
-        "report.nasc()",
-    ),
-    ("", "report.parts()"),
-    ("", "report.maps()"),
-    ("## Schools", "report.schools()"),
-    ("", "report.classes()"),
-)
 
 _MOST_OUTLINES, _MOST_LINES, _LISTED = 2000, 200, 15
 
@@ -60,6 +40,26 @@ class Report(RunReport):
     >>> Report(out).cells.sizes["channel"]
     3
     """
+
+    CELLS = common_cells(
+        "Echosounder",
+        (
+            "## Echograms\n\nPings are side by side, with a dotted line at each pause. The seabed "
+            "is orange and schools are pink. White is weak or empty water. Grey is no data, or "
+            "lies outside the water that was integrated.",
+            "echograms",
+        ),
+        ("", "review"),
+        ("## Track", "track"),
+        (
+            "## NASC\n\nAll the water between the ring-down and the seabed, schools or not.",
+            "nasc",
+        ),
+        ("", "parts"),
+        ("", "maps"),
+        ("## Schools", "schools"),
+        ("", "classes"),
+    )
 
     def __init__(self, folder: PathLike) -> None:
         super().__init__(folder)

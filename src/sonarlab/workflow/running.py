@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from .. import io
+from .. import io, workflow
 from ..io.survey import Source
 from ..model.cube import is_cube
 from ..model.echogram import is_log, notes
@@ -17,7 +17,8 @@ from ..model.files import PathLike
 from ..recipe import Recipe
 from .folder import Folder, with_copies
 from .job import Job
-from .publishing import publish
+
+_REPORTS = {"echograms": "Report", "cubes": "CubeReport", "logs": "LogReport"}
 
 
 def _identity(facts: Any, recipe: Recipe, survey: xr.Dataset) -> str:
@@ -98,6 +99,8 @@ def run(
     for doubt in job.notes[len(choices) :]:
         say(doubt)
     if report:
+        from .publishing import publish
+
         with folder.adding() as scratch:
-            publish(kind.CELLS, folder.path, scratch / "report")
+            publish(getattr(workflow, _REPORTS[name])(folder.path), scratch / "report")
     return folder.path
