@@ -35,7 +35,7 @@ def build():
     planner = ["uvx", "--from", "jupyter-repo2docker", "repo2docker", "--no-build", "--debug", HOME]
     plan = subprocess.run(planner, capture_output=True, text=True, check=True).stdout
     assert all(each in plan for each in [*STEPS, "py-2d3-2e13", "binder/start"]), plan
-    subprocess.run(["uv", "venv", "-q", "--seed", "-p", "3.13", PREFIX], check=True)
+    subprocess.run(["uv", "venv", "-q", "--seed", "-p", sys.executable, PREFIX], check=True)
     for step, home in zip(STEPS, [Path.home(), HOME], strict=True):  # pip keeps its own settings.
         env = ENV | {"HOME": str(home)}
         subprocess.run(step, shell=True, cwd=HOME, env=env, check=True, timeout=1800)

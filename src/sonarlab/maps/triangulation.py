@@ -7,6 +7,7 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import QhullError
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from .search import Cloud, positions
 
@@ -33,6 +34,7 @@ class Triangulation(RegressorMixin, BaseEstimator):
         """Give the estimate at positions."""
         check_is_fitted(self)
         xy, cloud = positions(self, X), self.cloud_
-        z = np.full(len(xy), np.nan) if self.planes_ is None else self.planes_(xy - cloud.xy[0])
+        with threadpool_limits(1):  # Threads slow SciPy's solve of each triangle fifteenfold.
+            z = np.full(len(xy), np.nan) if self.planes_ is None else self.planes_(xy - cloud.xy[0])
         z[np.isnan(z)] = cloud.values[cloud.neighbours(xy[np.isnan(z)], 1, 1)[:, 0]]
         return z
