@@ -175,8 +175,10 @@ def _read_json(saved: dict[str, Any]) -> Iterator[Box]:
 def _placed(boxes: Iterator[Box], places: dict[str, Any]) -> list[list[Any]]:
     """Give [class, start, top, end, bottom], with the boxes that an image's edge cut joined."""
     rows, at_edge = [], dict[int, list[Any]]()
-    for name, label, x, y, width, height in sorted(boxes, key=lambda box: box[0]):
-        own = places["images"][name]
+    for name, given, x, y, width, height in sorted(boxes, key=lambda box: box[0]):
+        if not (np.isfinite([x, y, width, height]).all() and min(width, height) >= 0):
+            raise ValueError(f"a box on image {name} is {[x, y, width, height]}")
+        own, label = places["images"][name], " ".join(str(given or "").split()) or None
         start, end = np.interp([x, x + width], np.arange(len(own["time"])) + 0.5, own["time"])
         top, bottom = own["depth"] + places["spacing"] * np.array([y, y + height])
         before = at_edge.get(int(name) - 1, []) if x < 1 else []
