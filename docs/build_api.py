@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import sonarlab as sl
+from sonarlab.recipe.settings import Settings
 
 PAGE = Path(__file__).with_name("api.md")
 PACKAGES = "io echogram labels learn maps multibeam nets widgets plot workflow simulate"
@@ -36,7 +37,8 @@ def _summary(thing: Any) -> str:
 
 def _entry(name: str, thing: Any) -> Iterator[str]:
     yield f"- **{name}**`{_signature(thing) or '(...)'}`: {_summary(thing)}"
-    for own, member in vars(thing).items() if inspect.isclass(thing) else ():
+    members = dict(vars(thing)) if inspect.isclass(thing) else {}
+    for own, member in ((vars(Settings) if thing is sl.Recipe else {}) | members).items():
         is_method = inspect.isfunction(member) or isinstance(member, classmethod | property)
         if is_method and not own.startswith(("_", "set_")):
             yield f"  - `.{own}{_signature(getattr(thing, own))}`: {_summary(getattr(thing, own))}"

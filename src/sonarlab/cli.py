@@ -30,7 +30,8 @@ Depth = Annotated[float | None, Option(help="Metres from the surface to the tran
 Upward = Annotated[bool, Option("--upward", help="The transducer looks up.")]
 Temperature = Annotated[float | None, Option(help="Of the water, in degrees Celsius.")]
 Salinity = Annotated[float | None, Option(help="Of the water, in PSU.")]
-Spacing = Annotated[float | None, Option(help="Metres between samples.")]
+Spacing = Annotated[float | None, Option(help="Metres between samples, to resample to.")]
+LogSpacing = Annotated[float | None, Option(help="Metres that a Humminbird's samples were apart.")]
 Scale = Annotated[float | None, Option(help="Metres in a pixel of video or images.")]
 FrameRate = Annotated[float | None, Option(help="Frames a second, of video or images.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A dask scheduler to compute on.")]
@@ -91,7 +92,7 @@ def _recipe(options: dict[str, Any]) -> Any:
     def given(*names: str) -> dict[str, Any]:
         return {name: options[name] for name in names if options.get(name) is not None}
 
-    reading = given("transducer_depth", "spacing") | (
+    reading = given("transducer_depth", "spacing", "log_spacing") | (
         {"upward": True} if options.get("upward") else {}
     )
     reading["environment"] = recipe.reading.environment.given() | given("temperature", "salinity")
@@ -118,6 +119,7 @@ def info(
     temperature: Temperature = None,
     salinity: Salinity = None,
     spacing: Spacing = None,
+    log_spacing: LogSpacing = None,
     scale: Scale = None,
     frame_rate: FrameRate = None,
 ) -> None:
@@ -146,6 +148,7 @@ def run(
     temperature: Temperature = None,
     salinity: Salinity = None,
     spacing: Spacing = None,
+    log_spacing: LogSpacing = None,
     scale: Scale = None,
     frame_rate: FrameRate = None,
     scheduler: Scheduler = None,

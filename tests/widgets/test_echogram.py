@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from support.grids import flat, grid, seconds
@@ -21,6 +23,37 @@ def test_the_nasc_and_histogram_are_those_of_the_view():
     assert viewer.frame.nasc > 1e7
 
 
+def test_no_data_in_deep_water_is_not_filled_from_shallow():
+    sv = flat(100, 200, -np.inf)
+    sv[:, 20:40], sv[50:, 100:] = -60, np.nan
+    viewer = sl.widgets.Echogram(grid(sv), recipe={"view": {"seabed": False}})
+    assert viewer.frame.nasc == pytest.approx(43.10 * 10, rel=1e-3)
+
+
+def test_widgets_share_a_file_and_say_where_their_settings_came_from(scene, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = (sl.widgets.Echogram(scene.survey, recipe="s.toml") for _ in range(2))
+    assert "s.toml has not been saved" in first.origin
+    first.controls["threshold"].value, second.controls["colours"].value = -55, "EK500"
+    assert first.origin == "The notebook has changed the default settings."
+    first.save(), second.save()
+    both = sl.Recipe.read("s.toml")
+    assert (both.integration.threshold, both.view.colours) == (-55, "EK500")
+    names = [sl.widgets.Echogram(scene.survey).save().name for _ in range(2)]
+    assert names == ["recipe.toml", "recipe-2.toml"]
+
+
+def test_the_code_uses_the_notebooks_own_names(scene, monkeypatch):
+    schools = eg.find_schools(scene.water)
+    for name, thing in {"water": (water := scene.water), "found": schools}.items():
+        monkeypatch.setattr(sys.modules["__main__"], name, thing, raising=False)
+    viewer = sl.widgets.Echogram(water, schools=schools)
+    viewer.controls["schools"].value = False
+    exec(viewer.code, scope := {"sl": sl, "water": water, "found": schools})
+    assert scope["widget"].frame.nasc == viewer.frame.nasc
+    assert not scope["widget"].frame.outlines.size
+
+
 def test_the_code_and_the_recipe_bring_the_view_back(scene, tmp_path):
     viewer = sl.widgets.Echogram(scene.survey)
     changes = {
@@ -32,8 +65,8 @@ def test_the_code_and_the_recipe_bring_the_view_back(scene, tmp_path):
     }
     for name, value in changes.items():
         viewer.controls[name].value = value
-    everything = sl.Recipe.of(viewer.recipe).replace(integration={"pings": 400, "layer": 1e3})
-    assert viewer.frame.nasc == pytest.approx(everything.apply(scene.survey).cells.NASC[1].item())
+    everything = sl.Recipe.of(viewer.recipe).apply(scene.survey).cells
+    assert viewer.frame.nasc == pytest.approx(eg.mean_nasc(everything)[1].sum().item())
     assert len(viewer.frame.outlines) == len(scene.schools)
     viewer.zoom(time=("2024-06-01T08:01", "2024-06-01T08:02"), depth=(10, 50))
     scope = {"sl": sl, "survey": scene.survey}

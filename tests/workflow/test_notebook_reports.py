@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import nbformat
+import numpy as np
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from support import browser
@@ -10,7 +13,7 @@ from sonarlab.model import InputError
 from sonarlab.workflow.parameters import set_parameters
 
 EVERY_WIDGET = [
-    "import holoviews as hv\nimport sonarlab as sl\nhv.extension('bokeh')",
+    "import sonarlab as sl",
     "name = 'herring'\nsurvey = sl.open_survey(sl.simulate.samples() / 'transects')",
     "survey = survey.isel(ping_time=slice(400))\nsl.widgets.Echogram(survey, recipe='view.toml')",
     "labeler = sl.widgets.Labeler(survey, recipe='unsaved.toml')\nlabeler.next_unlabelled()",
@@ -49,10 +52,48 @@ def test_every_widget_is_a_picture_of_its_saved_state_offline(tmp_path, transect
         text = tab.inner_text("body")
         tab.screenshot(path=tmp_path / "report.png", full_page=True)
     assert outside == [] and errors == []
-    said = ["Threshold (dB): -63", "saved in view.toml", "unsaved.toml has not been saved"]
+    said = ["Threshold (dB): -63", "saved in view.toml", "has changed the default settings"]
     said += [label, "T080000.raw", "echopype 0.12", "The recipe of widget 7", "are simulated"]
     assert [each for each in said if each not in text] == []
-    assert "sonarlab.widgets" not in text and "import sonarlab" not in text
+    assert not any(each in text for each in ("sonarlab.widgets", "import sonarlab", "WARNING"))
+
+
+def test_a_notebook_as_people_write_it(tmp_path):
+    (data := tmp_path / "real-vs-simulated").mkdir()
+    (data / "haul.csv").write_text("length\n21\n")
+    (data / "line.evl").write_text("EVBD 3 8.0\n1\n20240601 0800000000 50.0 3\n")
+    (data / "a b.svg").write_text("<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>")
+    cells = [
+        "import ipywidgets as w, pandas as pd, sonarlab as sl\nprint('before')\n"
+        "@w.interact(t=(0, 9))\ndef f(t=3): print('thrice', 3 * t)",
+        "with (out := w.Output()): display(pd.read_csv('real-vs-simulated/haul.csv'))\n"
+        "w.Tab([out, w.Label('<i>plain')])",
+        f"print(len(sl.io.read_line({str(data / 'line.evl')!r})))",
+        "from bokeh.plotting import figure, output_notebook, show\n"
+        "output_notebook(); plot = figure(); plot.line([1, 2], [3, 4]); show(plot)",
+    ]
+    prose = "<details><summary>Answer</summary>\n\nhidden\n\n</details>\n\n$s_A < x^2$\n\n"
+    prose += "![](real-vs-simulated/a%20b.svg)"
+    notebook = new_notebook(cells=[*map(new_code_cell, cells), new_markdown_cell(prose)])
+    nbformat.write(notebook, tmp_path / "a.ipynb")
+    with browser.page() as (tab, outside):
+        tab.goto(sl.workflow.publish_notebook(tmp_path / "a.ipynb").as_uri())
+        tab.wait_for_function("plots().length === 1")
+        text = tab.inner_text("body")
+        assert tab.locator("math msup").count() == 1 and tab.inner_text("tbody td") == "21"
+        assert tab.evaluate("document.querySelector('img[src^=data]').naturalWidth") == 7
+    said = ["before", "t: 3", "thrice 9", "<i>plain", "haul.csv", "line.evl"]
+    assert [each for each in said if each not in text] == [] and outside == []
+    assert not any(each in text for each in ("hidden", "are simulated", "Loading"))
+
+
+def test_the_record_has_what_was_used_inside_a_function(tmp_path, transects):
+    source = (
+        f"import sonarlab as sl\ndef total():\n    survey = sl.open_survey({str(transects)!r})\n"
+        "    return sl.Recipe(schools={'threshold': -61}).apply(survey).cells.sizes\ntotal()"
+    )
+    page = sl.workflow.publish_notebook(book(tmp_path / "a.ipynb", source)).read_text()
+    assert page.count(".raw") >= 3 and "threshold = -61" in page and "are simulated" in page
 
 
 def test_a_failing_cell_is_named_and_the_last_report_stays(tmp_path):
@@ -77,6 +118,9 @@ def test_a_failing_cell_is_named_and_the_last_report_stays(tmp_path):
         ("x = False", "true", True),
         ("x = None", "cruise/", "cruise/"),
         ("Path = len\nx = Path('a')", "abc", 3),
+        ("x = 38 * 1000", "120000", 120000),
+        ("from pathlib import Path\nx = Path.home() / 'a'", "b/c", Path("b/c")),
+        ("import numpy as np\nx = np.datetime64('2024')", "2025-02", np.datetime64("2025-02")),
     ],
 )
 def test_a_parameter_takes_the_kind_of_its_default_and_is_never_run(line, typed, value):
@@ -87,7 +131,15 @@ def test_a_parameter_takes_the_kind_of_its_default_and_is_never_run(line, typed,
     assert scope["y"] == value
 
 
-@pytest.mark.parametrize(("given", "cause"), [({"z": 1}, "are: x"), ({"x": "deep"}, "like 1")])
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"z": 1}, "are: x"),
+        ({"x": "deep"}, "like 1"),
+        ({"x": "1,5"}, "like 1"),
+        ({"y": "3"}, "like .1"),
+    ],
+)
 def test_a_wrong_parameter_is_refused(tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
-        sl.workflow.publish_notebook(book(tmp_path / "a.ipynb", "x = 1"), parameters=given)
+        sl.workflow.publish_notebook(book(tmp_path / "a.ipynb", "x = 1; y = [1]"), parameters=given)

@@ -87,7 +87,7 @@ def test_the_report_shows_every_figure_offline(out):
         text = tab.inner_text("body")
     assert outside == []
     for expected in (
-        "These data are simulated",
+        "data that are simulated",
         "missed 6 pings",
         "Schools found: 30",
         "[background_noise]",

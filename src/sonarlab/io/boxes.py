@@ -18,7 +18,7 @@ from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from ..model.tables import computed
 from ..model.time import milliseconds
-from .tables import existing
+from .tables import bounded
 
 _PLACES, _VERSION, _WIDTH = "pictures.json", 1, 512
 _NUMBER = re.compile(r"(?<!\d)\d{6}(?!\d)")  # Other tools add to an image's name.
@@ -132,7 +132,7 @@ def _yolo_classes(folder: Path) -> list[str]:
     paths = (up / name for up in (folder, *folder.absolute().parents[:2]) for name in _CLASS_FILES)
     if (path := next(filter(Path.exists, paths), None)) is None:
         raise ValueError(f"it has none of {_CLASS_FILES} to name the classes")
-    text = existing(path).read_text("utf-8-sig")
+    text = bounded(path).read_text("utf-8-sig")
     if path.suffix != ".yaml":
         return [line.strip() for line in text.splitlines() if line.strip()]
     names = yaml.safe_load(text)["names"]
@@ -146,7 +146,7 @@ def _read_yolo(folder: Path, places: dict[str, Any]) -> Iterator[Box]:
     for path in paths:
         name = _image_of(path.name)
         size = len(places["images"][name]["time"]), places["height"]
-        for line in filter(str.strip, existing(path).read_text("utf-8-sig").splitlines()):
+        for line in filter(str.strip, bounded(path).read_text("utf-8-sig").splitlines()):
             label, *numbers = line.split()
             if len(numbers) in (4, 5):  # A fifth is a score.
                 middle, sides = np.array(numbers[:4], float).reshape(2, 2) * size
@@ -218,13 +218,13 @@ def read_boxes(folder: PathLike, boxes: PathLike | None = None) -> pd.DataFrame:
     own = "labels" if (folder / "labels").is_dir() else "annotations.json"
     path = Path(boxes or folder / own).expanduser()
     try:
-        places = json.loads(existing(folder / _PLACES).read_text())
+        places = json.loads(bounded(folder / _PLACES).read_text())
         if places["sonarlab_pictures"] != _VERSION:
             raise ValueError("it needs a newer sonarlab")
         if path.is_dir():
             rows = _placed(_read_yolo(path, places), places)
         else:
-            rows = _placed(_read_json(json.loads(existing(path).read_bytes())), places)
+            rows = _placed(_read_json(json.loads(bounded(path).read_bytes())), places)
     except (
         ValueError,
         LookupError,

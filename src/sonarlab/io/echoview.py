@@ -1,7 +1,6 @@
 """Echoview's line (``.evl``) and region (``.evr``) files."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import xarray as xr
 from geopandas.array import from_shapely
 
 from ..model.errors import InputError
-from ..model.files import PathLike, atomic
+from ..model.files import PathLike, atomic, existing
 from ..model.outlines import as_outline
 from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds, nanoseconds
@@ -53,7 +52,7 @@ class _Lines:
     """The lines of a file, which knows how to say where it went wrong."""
 
     def __init__(self, path: PathLike, magic: str, kind: str) -> None:
-        self.path, self.kind, self.number = Path(path).expanduser(), kind, 0
+        self.path, self.kind, self.number = existing(path), kind, 0
         if self.path.stat().st_size > _LARGEST:
             raise InputError(f"{self.path} is over the limit of 4 GB. Export it in parts.")
         self.lines = self.path.read_text("utf-8-sig", "replace").split("\n")

@@ -4,10 +4,9 @@ import hashlib
 import math
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..model.errors import InputError
-from ..model.files import PathLike
+from ..model.files import PathLike, existing
 from .environment import Environment
 
 _LARGEST = 10_000_000
@@ -85,9 +84,7 @@ class Calibration:
 
 def read_ecs(path: PathLike) -> Calibration:
     """Read the settings that echopype can apply, and list the rest."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"The calibration file {path} does not exist. Check the path.")
+    path = existing(path, "The calibration file")
     if path.stat().st_size > _LARGEST:
         raise InputError(f"{path} is over 10 MB, so it is not an Echoview .ecs file.")
     fileset: Settings = {}

@@ -13,7 +13,7 @@ from scipy.spatial import distance_matrix
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from ..model.places import column_like, located, metric_crs, projected, with_crs
-from .tables import existing, read_table
+from .tables import bounded, read_table
 
 _GIS = (".kml", ".kmz", ".geojson", ".json", ".shp", ".zip", ".gpkg")
 _MOST_ENDS = 1000
@@ -58,14 +58,13 @@ def read_points(
     >>> read_points(folder / "lake.csv").geometry[0].wkt
     'POINT (8.31 47.02)'
     """
-    path = existing(path)
+    path = bounded(path)
     if path.suffix.lower() in _GIS:
         table = _layers(path, crs).explode(ignore_index=True)
         if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
             raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
     else:
         points = located(read_table(path), str(path), x, y, crs)
-    points.attrs["sources"] = str(path)
     return points
 
 
@@ -137,7 +136,7 @@ def read_outline(path: PathLike, *, crs: Any = None, islands: bool = True) -> gp
     >>> len(read_outline(folder / "lake.geojson").geometry[0].interiors)
     1
     """
-    path = existing(path)
+    path = bounded(path)
     table = _layers(path, crs) if path.suffix.lower() in _GIS else _from_vertices(path, crs)
     plane = metric_crs(table.geometry) if len(table) else None
     shapes = shapely.force_2d(projected(table.geometry, plane))

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from ..model.echogram import check_log, is_log, notes, range_axis, step, with_step
 from ..model.errors import DataWarning, InputError
 from ..model.files import PathLike
+from ..model.provenance import announce, opened
 from .assemble import assemble
 from .azfp import is_azfp, open_azfp
 from .datasets import open_dataset
@@ -133,6 +134,7 @@ def _items(source: Source, storage_options: Mapping[str, Any] | None) -> list[Fi
             raise InputError(f"Expected paths, URLs or Datasets of Sv, got {type(each).__name__}.")
     if not items:
         raise InputError("The list of files to open is empty. Check the pattern that made it.")
+    announce(*(str(each) for each in items.values() if isinstance(each, File)))
     return list(items.values())
 
 
@@ -232,7 +234,7 @@ def open_survey(
                 f"{logs[0]} is a fish finder's log. Open those alone, "
                 "with no calibration, environment, tilt or position."
             )
-        return open_logs(logs, channels, spacing, log_spacing, transducer_depth)
+        return opened(open_logs(logs, channels, spacing, log_spacing, transducer_depth))
     if channels or log_spacing:
         raise InputError(
             "channels and log_spacing are for fish finders. Use survey.isel(channel=...)."
@@ -242,7 +244,7 @@ def open_survey(
     given |= {"environment": opener.environment.given() or None, "position": position}
     given = {name: value for name, value in given.items() if value is not None}
     if len(items) == 1 and isinstance(file := items[0], File) and file.is_zarr and is_store(file):
-        stored = open_store(file)
+        stored = opened(open_store(file))
         # The recipe that made a store also opens it.
         is_done = not given or step("open_survey", given) in notes(stored, "history")
         if is_done and (spacing is None or math.isclose(spacing, range_axis(stored)[1])):
@@ -262,4 +264,4 @@ def open_survey(
         )
     history = dict.fromkeys(line for recording in recordings for line in recording.history)
     survey = survey.assign_attrs(history="\n".join(history)) if history else survey
-    return with_step(survey, "open_survey", given) if given else survey
+    return opened(with_step(survey, "open_survey", given) if given else survey)

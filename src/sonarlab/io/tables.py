@@ -10,18 +10,16 @@ import charset_normalizer
 import pandas as pd
 
 from ..model.errors import InputError
-from ..model.files import PathLike
+from ..model.files import PathLike, existing
 
 _LARGEST, _HEAD = 2**31, 200  # Bytes in a file, and lines that show its layout.
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = ["-", "#DIV/0!", "#VALUE!"]
 
 
-def existing(path: PathLike) -> Path:
+def bounded(path: PathLike) -> Path:
     """Refuse a path that is no file, or is over 2 GB."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} does not exist, or is a folder. Check the path.")
+    path = existing(path)
     if path.stat().st_size > _LARGEST:
         raise InputError(f"{path} is over the limit of 2 GB. Split it, or keep fewer rows.")
     return path
@@ -92,7 +90,7 @@ def read_table(path: PathLike) -> pd.DataFrame:
     >>> read_table(folder / "haul.csv")["length"].tolist()
     [21.5, 22.0]
     """
-    path = existing(path)
+    path = bounded(path)
     encodings = ["utf_8", "utf_16", "cp1252"]
     text = str(charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best() or "")
     stream = io.StringIO(text, newline=None)

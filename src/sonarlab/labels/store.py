@@ -19,6 +19,7 @@ from ..io.echoview import REGION_TYPES
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
 from ..model.outlines import as_outline
+from ..model.provenance import announce
 from ..model.time import milliseconds, nanoseconds
 from .journal import Journal, Objects
 
@@ -124,6 +125,7 @@ class Labels:
         self, path: PathLike, *, author: str | None = None, model: str | None = None
     ) -> None:
         self.path = Path(path).expanduser().absolute()
+        announce(self.path)
         origin = "person" if model is None else "model"
         self._journal = Journal(self.path, model or author or getpass.getuser(), origin)
 

@@ -3,7 +3,6 @@
 import json
 import warnings
 import zipfile
-from pathlib import Path
 from typing import Any, Self
 
 import dask.dataframe as dd
@@ -20,7 +19,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..model.errors import DataWarning, InputError
-from ..model.files import PathLike, atomic
+from ..model.files import PathLike, atomic, existing
 from ..model.tables import map_tables
 from .inputs import Scale, training_data
 
@@ -267,9 +266,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Load a saved model. It warns if this scikit-learn does not give the very same one."""
-        path = Path(path).expanduser()
-        if not path.is_file():
-            raise FileNotFoundError(f"The model {path} does not exist. Check the path.")
+        path = existing(path, "The model")
         try:
             with np.load(path, allow_pickle=False) as saved:
                 if sum(entry.file_size for entry in saved.zip.infolist()) > _LARGEST:

@@ -1,12 +1,16 @@
-"""Writing files safely, and where sonarlab keeps what it can make again."""
+"""Reading and writing files safely, and where sonarlab keeps what it can make again."""
 
 import contextlib
+import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+
+from .provenance import announce
 
 type PathLike = str | os.PathLike[str]
 
@@ -14,6 +18,23 @@ type PathLike = str | os.PathLike[str]
 def cache_folder(name: str) -> Path:
     """Give a folder under ``SONARLAB_CACHE``, or else under the user's cache."""
     return Path(os.environ.get("SONARLAB_CACHE") or platformdirs.user_cache_dir("sonarlab")) / name
+
+
+def existing(path: PathLike, what: str = "The file") -> Path:
+    """Refuse a path that is no file, and announce one that is."""
+    if not (path := Path(path).expanduser()).is_file():
+        raise FileNotFoundError(f"{what} {path} does not exist, or is a folder. Check the path.")
+    announce(path)
+    return path
+
+
+def kept(folder: Path, name: str, content: bytes, write: Callable[[Path], Any]) -> str:
+    """Save something that a recipe must name, under a name that its content decides."""
+    path = folder / name
+    path = path.with_stem(f"{path.stem}-{hashlib.sha256(content).hexdigest()[:12]}")
+    if not path.exists():
+        write(path)
+    return str(path)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ import optax
 from tqdm.auto import tqdm
 
 from ..model.errors import InputError, require_positive
-from ..model.files import PathLike, atomic
+from ..model.files import PathLike, atomic, existing
 
 WEIGHTS = Path(__file__).with_name("weights")
 _VERSION, _LARGEST, _SAVE_EVERY = 1, 2**30, 100
@@ -43,8 +43,7 @@ def load(
 
     Only its shapes are worked out, as drawing random weights would take JAX some seconds.
     """
-    if not (path := Path(path).expanduser()).is_file():
-        raise FileNotFoundError(f"The model {path} does not exist. Check the path.")
+    path = existing(path, "The model")
     try:
         with np.load(path, allow_pickle=False) as saved:
             if sum(entry.file_size for entry in saved.zip.infolist()) > _LARGEST:

@@ -3,6 +3,7 @@
 from .classes import importances
 from .maps import map_of
 from .pictures import echogram, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
+from .showing import load_on_first_plot
 from .sweeps import threshold_curves
 from .tracks import frame
 
@@ -17,3 +18,5 @@ __all__ = [
     "threshold_curves",
     "track_map",
 ]
+
+load_on_first_plot()

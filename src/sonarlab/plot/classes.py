@@ -1,5 +1,6 @@
 """Pictures of classes and of the models that choose them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,29 @@ from .elements import DEPTH, MUTED, SERIES, SV, TIME, styled
 _BAD = {"no data": "#555555", "empty water": "#ffffff"}
 _PALETTE = [*SERIES, *_BAD.values()]
 _SMALL = {"frame_height": 190, "toolbar": None, "shared_axes": False, "framewise": True}
+_UNITS = {
+    r"Sv(_min|_max)?_\d.*": "dB re 1/m",
+    r"dSv_\d.*": "dB",
+    r"NASC_\d.*": "m²/nmi²",
+    r"ABC_\d.*": "m²/m²",
+    r"(standard_deviation|.*_roughness)_\d.*": "1/m",
+    r"(corrected_)?(length|thickness|perimeter)|(top|bottom|mean)_depth|(mean_)?range": "m",
+    r"m.*or_axis|equivalent_diameter|weighted_[xy]|centroid_offset": "m",
+    r"(corrected_)?area(_std|_max)?": "m²",
+    r"(relative_|current_)?speed": "m/s",
+    r"orientation|current_direction|latitude|longitude": "°",
+    r"intensity(_std)?|layout_.*": "of 255",
+    r"hour|hours_from_midnight": "h",
+    "volume": "m³",
+    "duration": "s",
+    "acceleration": "m/s²",
+}
+
+
+def _with_units(feature: str) -> str:
+    """Add its units to the name of a school's or a track's feature."""
+    known = (units for pattern, units in _UNITS.items() if re.fullmatch(pattern, feature))
+    return f"{feature} ({units})" if (units := next(known, "")) else feature
 
 
 def colour_of(name: str, classes: Sequence[str]) -> str:
@@ -92,6 +116,8 @@ def scatter(
         np.where(is_labelled, 8, 3.5),
         np.where(is_labelled, 0.95, 0.45),
     )
+    if "start_time" in table:  # In a table of the user's own, a length may be in any units.
+        x, y = _with_units(x), _with_units(y)
     axes = [hv.Dimension("x", label=x), hv.Dimension("y", label=y)]
     points = hv.Points(data, axes, ["colour", "size", "alpha"])
     return styled(

@@ -21,6 +21,12 @@ def title_of(layer: xr.DataArray) -> str:
     return name[:1].upper() + name[1:] + (f" ({_UNITS.get(units, units)})" if units else "")
 
 
+def squared(layer: xr.DataArray) -> str:
+    """Give the units of a layer's variance, to follow a name."""
+    units = _UNITS.get(units := layer.attrs.get("units", ""), units) or "the value's units"
+    return f" ({units}²)" if units.isalpha() else f" ({units}, squared)"
+
+
 def colours_of(values: np.ndarray, kind: str = "estimate") -> dict[str, Any]:
     """Give the colours of an "estimate", an "uncertainty" or a signed "error"."""
     known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
@@ -55,9 +61,12 @@ def framed(layer: xr.DataArray, size: tuple[int, int]) -> dict[str, Any]:
     return frame | ticks | {"xlim": tuple(limits[0]), "ylim": tuple(limits[1])}
 
 
-def variogram_fit(measured: pd.DataFrame | None, model: Any) -> hv.Overlay:
+def variogram_fit(measured: pd.DataFrame | None, model: Any, *, units: str) -> hv.Overlay:
     """Draw measured semivariances and a model of them, or nothing if there are none."""
-    axes = hv.Dimension("lag", label="Distance (m)"), hv.Dimension("half", label="Semivariance")
+    axes = (
+        hv.Dimension("lag", label="Distance (m)"),
+        hv.Dimension("half", label=f"Semivariance{units}"),
+    )
     seen = (
         np.empty((0, 2)) if measured is None else measured[["distance", "semivariance"]].to_numpy()
     )

@@ -19,7 +19,9 @@ def image(picture: np.ndarray, x: np.ndarray, y: np.ndarray, brightest: float) -
     scale = min(SIZE[0] / x.size, SIZE[1] / y.size)
     size = {"frame_width": round(x.size * scale), "frame_height": round(y.size * scale)}
     drawn = hv.Image((x, y, picture), [X, Y], "intensity", rtol=0.01)
-    return styled(drawn, cmap="gray", clim=(0, brightest), **size)
+    return styled(
+        drawn, cmap="gray", clim=(0, brightest), backend_opts={"plot.toolbar.logo": None}, **size
+    )
 
 
 def trails(targets: pd.DataFrame, colours: Any = "#ffb000", width: float = 1.5) -> hv.Segments:

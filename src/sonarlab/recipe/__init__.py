@@ -1,5 +1,6 @@
 """The settings of a whole analysis, and how they are applied."""
 
-from .steps import FILES, Analysis, Recipe
+from .settings import FILES
+from .steps import Analysis, Recipe
 
 __all__ = ["FILES", "Analysis", "Recipe"]

@@ -227,10 +227,12 @@ class View(Section):
     level_limits: tuple[float, float] = (60.0, 240.0)
     cleaned: bool = False
     seabed: bool = True
-    schools: bool = False
+    schools: bool | None = None
     time: tuple[str, str] | None = None
     depth: tuple[float, float] | None = None
     region: str | None = None
+    side: Literal["top", "bottom"] = "top"
+    scatter: tuple[str, str] | None = None
     layer: Literal["estimate", "uncertainty", "error"] = "estimate"
     points: bool = True
     frame: Annotated[int, Field(ge=0)] = 0

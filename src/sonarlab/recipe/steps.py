@@ -1,17 +1,11 @@
-"""A recipe, and how each of its steps is applied."""
+"""How each step of a recipe is applied."""
 
-import re
-import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import tomli_w
 import xarray as xr
-from pydantic import ValidationError
 
 from .. import echogram, nets
 from ..echogram.integration import depth_extent
@@ -24,54 +18,12 @@ from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, 
 from ..model.chunks import is_lazy
 from ..model.cube import is_cube
 from ..model.echogram import channel_key, check, is_log, on_pings
-from ..model.files import PathLike, atomic
+from ..model.provenance import announce
 from ..model.tables import Table, computed
 from . import classes as classing
-from .cubes import Monitor, Multibeam
-from .sections import (
-    AttenuatedPings,
-    BackgroundNoise,
-    Classes,
-    Detection,
-    ImpulseNoise,
-    Integration,
-    Limits,
-    Maps,
-    MultifrequencyMask,
-    Positive,
-    Reading,
-    Review,
-    Schools,
-    Seabed,
-    Section,
-    Separation,
-    TransientNoise,
-    View,
-)
+from .settings import Settings
 
-FILES = {
-    ("reading", "calibration"): "calibration.ecs",
-    ("classes", "labels"): "labels-as-used.db",
-    ("classes", "model"): "model.npz",
-    ("maps", "outline"): "outline.gpkg",
-    ("multibeam", "currents"): "currents.csv",
-    ("seabed", "line"): "seabed-as-given.evl",
-    ("review", "model"): "reviewer.npz",
-    ("detection", "model"): "detector.npz",
-}
-"""The settings that name a file, and what a run calls its copy of each."""
-
-_LARGEST = 1_000_000
-_SECTIONS = {
-    "cubes": {"version", "classes", "multibeam", "monitor"},
-    "logs": {"version", "frequency", "reading", "seabed", "classes", "detection", "maps", "view"},
-}
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
-
-
-def _fault(error: Mapping[str, Any]) -> str:
-    where, what = ".".join(map(str, error["loc"][:3])), error["msg"].removeprefix("Value error, ")
-    return f"{where}: {what}" if where else what
 
 
 def _is_averaged(survey: xr.Dataset) -> bool:
@@ -105,7 +57,7 @@ class Analysis:
     classes: xr.DataArray | None = None
 
 
-class Recipe(Section):
+class Recipe(Settings):
     """Every setting of an analysis. What is left out is chosen to suit the survey.
 
     The sections are those of ``recipe.toml``, which docs/recipes.md lists. A recipe is only
@@ -118,89 +70,6 @@ class Recipe(Section):
     >>> analysis.cells.sizes["interval"], len(analysis.schools)
     (4, 4)
     """
-
-    version: Literal[1] = 1
-    frequency: Positive | str | None = None
-    speed: Positive | None = None
-    reading: Reading = Reading()
-    impulse_noise: ImpulseNoise = ImpulseNoise()
-    attenuated_pings: AttenuatedPings = AttenuatedPings()
-    transient_noise: TransientNoise = TransientNoise()
-    background_noise: BackgroundNoise = BackgroundNoise()
-    seabed: Seabed = Seabed()
-    review: Review = Review()
-    limits: Limits = Limits()
-    multifrequency_mask: MultifrequencyMask = MultifrequencyMask()
-    schools: Schools = Schools()
-    classes: Classes = Classes()
-    separation: Separation = Separation()
-    integration: Integration = Integration()
-    detection: Detection = Detection()
-    maps: Maps = Maps()
-    multibeam: Multibeam = Multibeam()
-    monitor: Monitor = Monitor()
-    view: View = View()
-
-    @classmethod
-    def of(cls, values: Any, name: str = "The recipe") -> Self:
-        """Validate a mapping, or read a file; `name` is what an error blames."""
-        if isinstance(values, str | Path):
-            return cls.read(values)
-        try:
-            return cls.model_validate({} if values is None else values)
-        except ValidationError as error:
-            faults = [_fault(each) for each in error.errors()]
-            if any(e["loc"] == ("version",) for e in error.errors()):
-                faults = ["its version is not 1, so it needs a newer sonarlab"]
-            raise InputError(f"{name} is not valid. {'; '.join(faults[:5])}") from None
-
-    @classmethod
-    def read(cls, path: PathLike) -> Self:
-        """Read a TOML file. The files that it names are looked for beside it."""
-        path = Path(path).expanduser()
-        if not path.is_file():
-            raise FileNotFoundError(f"The recipe {path} does not exist. Check the path.")
-        if path.stat().st_size > _LARGEST:
-            raise InputError(f"{path} is over 1 MB, so it is not a recipe. Give a recipe.toml.")
-        try:
-            values = tomllib.loads(path.read_text("utf-8-sig"))
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from None
-        recipe = cls.of(values, str(path))
-        return recipe.with_files(
-            {key: path.parent.absolute() / file for key, file in recipe.files().items()}
-        )
-
-    def files(self) -> dict[tuple[str, str], Path]:
-        """Give the files that it names, by section and key."""
-        named = {key: getattr(getattr(self, key[0]), key[1]) for key in FILES}
-        return {key: Path(name).expanduser() for key, name in named.items() if name is not None}
-
-    def with_files(self, files: Mapping[tuple[str, str], PathLike]) -> Self:
-        """Give a copy that names other files."""
-        recipe = self
-        for (section, key), file in files.items():
-            recipe = recipe.replace(**{section: {key: str(file)}})
-        return recipe
-
-    def to_toml(self, kind: str | None = None) -> str:
-        """Give the settings as TOML: all, or those for "echograms", "cubes" or "logs"."""
-        unused = {"multibeam", "monitor", "detection"} if kind else set()
-        used = _SECTIONS.get(kind or "", set(type(self).model_fields) - unused)
-        text = tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, include=used))
-        return re.sub(r"= \[\n +(\S+),\n +(\S+),\n\]", r"= [\1, \2]", text)  # Pairs on one line.
-
-    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write a TOML file for ``sonarlab run --recipe``."""
-        with atomic(path, overwrite=overwrite) as draft:
-            draft.write_text(self.to_toml(), "utf-8")
-
-    def replace(self, **changes: Any) -> Self:
-        """Give a copy with some settings changed; a section's are given as a dict."""
-        values = self.model_dump()
-        for name, change in changes.items():
-            values[name] = values.get(name, {}) | change if isinstance(change, dict) else change
-        return self.of(values)
 
     def open(self, source: Source) -> xr.Dataset:
         """Open recordings as an echogram, or as a cube if they are a multibeam sonar's."""
@@ -377,19 +246,25 @@ class Recipe(Section):
         least = self.integration.threshold
         return water if least is None else echogram.keep(water, water["Sv"] >= least)
 
+    def cell_size(self) -> dict[str, Any]:
+        """Give a `fitted` recipe's arguments for `integrate`."""
+        grid = self.integration
+        interval: Any = grid.metres or pd.Timedelta(seconds=grid.seconds or 0)
+        interval = echogram.PingCount(grid.pings) if grid.pings else interval
+        return {"interval": interval, "layer": grid.layer, "speed": self.speed}
+
     def apply(self, survey: xr.Dataset) -> Analysis:
         """Clean a survey, find its seabed and schools, classify them, and integrate it.
 
         It is lazy, except that a recipe with features and no model first finds the labelled
         schools and trains on them, and an "auto" separation first seeks its threshold.
         """
+        announce(self)
         recipe = self.fitted(survey)[0].with_cut(survey)[0]
         survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
         water = recipe.limit(recipe.clean(survey), survey, seabed)
-        interval: Any = grid.metres or pd.Timedelta(seconds=grid.seconds or 0)
-        interval = echogram.PingCount(grid.pings) if grid.pings else interval
-        settings = {"interval": interval, "layer": grid.layer, "speed": recipe.speed}
+        settings = recipe.cell_size()
         counted, schools, classes = recipe.thresholded(water), None, None
         if recipe.schools.enabled:
             schools = recipe.find_schools(water)

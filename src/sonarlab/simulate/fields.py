@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from ..model.errors import require_positive
 from ..model.places import WGS84, located
+from ..model.provenance import SIMULATION, announce
 from .water import smooth
 
 _NMI = 1852.0
@@ -64,6 +65,7 @@ class Lake:
         centre: tuple[float, float] = (15.2, 58.6),
     ) -> None:
         require_positive(size=size, deepest=deepest)
+        announce(SIMULATION)
         self.seed, self.size, self.centre, rng = seed, size, centre, np.random.default_rng(seed)
         self._axis = np.linspace(-0.7 * size, 0.7 * size, 281)
         x, y = np.meshgrid(self._axis / size, self._axis / size)
@@ -141,6 +143,7 @@ def stock(
     >>> len(stock(transects=10).points)
     600
     """
+    announce(SIMULATION)
     rng, shape = np.random.default_rng(seed), (60, 480)
     patches = 0.7 * smooth(rng, shape, [9, 36]) + 0.5 * smooth(rng, shape, [2, 8])
     nasc = 150 * (np.exp(patches + 0.4 * rng.standard_normal(shape)) - 0.65).clip(min=0)

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from ..model.echogram import ATTRS, make_echogram
 from ..model.errors import require_positive
+from ..model.provenance import simulation
 from ..model.time import milliseconds
 from .fields import Lake
 from .seabeds import between, boundary, from_decibels
@@ -286,7 +287,7 @@ def _logged(
         range=water.spacing * np.arange(water.ranges.size),
         longitude=place[:, 0],
         latitude=place[:, 1],
-        attrs={"instrument": "simulated"},
+        attrs=simulation(),
     )
     survey = survey.rename(Sv="intensity").assign(
         logged_depth=("ping_time", floor + rng.normal(0, 0.03, floor.size), ATTRS["logged_depth"])

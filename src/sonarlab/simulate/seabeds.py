@@ -9,6 +9,7 @@ import xarray as xr
 from ..model.decibels import to_decibels
 from ..model.echogram import make_echogram
 from ..model.errors import require_positive
+from ..model.provenance import simulation
 from .water import smooth, speckle
 
 _DB = np.float32(np.log(10) / 10)
@@ -178,7 +179,7 @@ def seabed(
         frequency=[38e3],
         ping_time=time,
         range=spacing * np.arange(ranges.size),
-        attrs={"instrument": "simulated"},
+        attrs=simulation(),
     )
     picks = tops + [
         (own, floor[own] * rng.uniform(0.2, 0.9))

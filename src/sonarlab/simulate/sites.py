@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ..model.cube import Grid, make_cube
 from ..model.errors import require_positive
+from ..model.provenance import simulation
 from .water import smooth
 
 _RATE, _SIDE = 5, 16.0  # Frames a second, and metres across.
@@ -224,5 +225,5 @@ def site(
     seen = seen[seen.groupby("object")["frame"].transform("size") >= 5]
     flow = pd.DataFrame({"time": time, "east": current.real, "north": current.imag})[::_RATE]
     ring = [(4.9, 3.3), (6.1, 3.3), (6.1, 4.5), (4.9, 4.5)]
-    cube = make_cube(frames, time, grid, {"instrument": "simulated"})
+    cube = make_cube(frames, time, grid, simulation())
     return Site(cube, seen[["frame", "object", "x", "y", "length", "label"]], flow, ring)

@@ -12,6 +12,7 @@ from scipy import ndimage
 from ..model.decibels import to_decibels, to_linear
 from ..model.echogram import DIMS, GEOMETRY, make_echogram
 from ..model.outlines import sample_runs, spans
+from ..model.provenance import simulation
 from ..model.time import milliseconds
 
 SOUND_SPEED, PULSE, BEAM_WIDTH = 1490.0, 1.024e-3, 7.0
@@ -221,7 +222,7 @@ def record(
         sound_speed=SOUND_SPEED,
         pulse_duration=PULSE,
         beam_width=BEAM_WIDTH,
-        attrs={"instrument": "simulated"},
+        attrs=simulation(),
         **variables,
     )
     truth = {

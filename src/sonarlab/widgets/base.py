@@ -1,65 +1,136 @@
-"""What makes the widgets one family: their recipe, their layout, and their picture in a report."""
+"""What makes the widgets one family: their recipe, their code, and their layout."""
 
+import contextlib
+import dataclasses
 import html
+import itertools
 import pprint
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import holoviews as hv
 import ipywidgets as w
 from IPython.display import display
 
 from ..model.files import PathLike
+from ..plot.showing import load_bokeh
 from ..recipe import Recipe
 from .parts import button, guarded, row
+
+
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """The settings that a widget starts from, what they are in words, and their file as read."""
+
+    recipe: Recipe
+    words: str
+    file: Path | None = None
+    saved: Recipe = dataclasses.field(default_factory=Recipe)
+
+    @classmethod
+    def of(cls, recipe: Any) -> Self:
+        """Take a recipe, or the name of its file, which need not be there yet."""
+        if isinstance(recipe, cls):
+            return recipe
+        if recipe is None:
+            return cls(Recipe(), "the default settings, as no recipe was given")
+        if not isinstance(recipe, str | Path):
+            return cls(Recipe.of(recipe), "the settings given in the notebook")
+        if not (file := Path(recipe).expanduser()).exists():
+            return cls(Recipe(), f"the default settings, as {recipe} has not been saved", file)
+        saved = Recipe.read(file)
+        return cls(saved, f"the settings saved in {recipe}", file, saved)
+
+    def having(self, recipe: Recipe) -> Self:
+        """Give the same start, with a recipe that a widget has filled in."""
+        return dataclasses.replace(self, recipe=recipe)
+
+
+def named(thing: Any, otherwise: str) -> str:
+    """Give the notebook's own name for something, if it has one."""
+    names = [name for name, each in vars(sys.modules["__main__"]).items() if each is thing]
+    names = [name for name in names if not name.startswith("_")]
+    return names[0] if names and otherwise not in names else otherwise
+
+
+def keywords(**things: Any) -> list[str]:
+    """Write those that were given as arguments, each by the notebook's name for it."""
+    return [f"{key}={named(thing, key)}" for key, thing in things.items() if thing is not None]
 
 
 class Widget:
     """Controls, a line of status, and then plots. `recipe` and `code` bring back what it shows."""
 
+    _start: Start
     _recipe: Recipe
-    _file: Path | None = None
-    origin = ""
-    """Where its settings came from, in a sentence."""
+    _first: Recipe
+    _is_quiet = False
 
     @property
     def recipe(self) -> Recipe:
         """The settings on screen, for ``sonarlab run --recipe`` or another widget."""
-        return self._recipe
+        return self._on_screen()
+
+    @property
+    def origin(self) -> str:
+        """Where its settings came from, in a sentence."""
+        if self._on_screen() == self._first:
+            return f"These are {self._start.words}."
+        return f"The notebook has changed {self._start.words.partition(', as ')[0]}."
 
     @property
     def code(self) -> str:
         """Python that brings back what is on screen, to paste into a cell."""
         settings = self.recipe.model_dump(exclude_defaults=True)
+        arguments = ", ".join([*self._arguments(), "recipe=recipe"])
         return (
             f"recipe = sl.Recipe.of({pprint.pformat(settings, compact=True, sort_dicts=False)})\n"
-            f"widget = sl.widgets.{type(self).__name__}({self._arguments()}, recipe=recipe)\n"
+            f"widget = sl.widgets.{type(self).__name__}({arguments})\n"
             "widget"
         )
 
     def save(self, path: PathLike | None = None, *, overwrite: bool = False) -> Path:
-        """Write `recipe` to the widget's own file, or to another, and give the path."""
-        target = Path(path or self._file or "recipe.toml")
-        self.recipe.write(target, overwrite=overwrite or target == self._file)
-        self._file = target
+        """Write `recipe` to the widget's own file, or to another, and give the path.
+
+        Its own file takes only what this widget has changed, so that several can share one.
+        """
+        own, recipe = self._start.file, self.recipe
+        names = (Path(f"recipe-{n}.toml" if n > 1 else "recipe.toml") for n in itertools.count(1))
+        target = Path(path or own or next(n for n in names if overwrite or not n.exists()))
+        target, whole = target.expanduser(), recipe
+        if target == own and own.exists():
+            whole = Recipe.read(own).replace(**recipe.changes_from(self._start.saved))
+        whole.write(target, overwrite=overwrite or target == own)
+        self._start = Start(recipe, f"the settings saved in {target}", target, recipe)
+        self._first = self._on_screen()
         return target
 
-    def _start_from(self, recipe: Any) -> Recipe:
-        """Take a recipe, or the name of its file, which `save` makes if it is not there yet."""
-        if self.origin:  # A subclass has been here first.
-            return Recipe.of(recipe)
-        self.origin = "The settings are those given in the notebook."
-        if recipe is None:
-            self.origin = "These are the default settings, as no recipe was given."
-        elif isinstance(recipe, str | Path):
-            self._file = Path(recipe).expanduser()
-            self.origin = f"The settings are those saved in {recipe}."
-            if not self._file.exists():
-                self.origin = f"These are the default settings: {recipe} has not been saved."
-                recipe = None
-        return Recipe.of(recipe)
+    def parts(self) -> tuple[w.VBox, list[Any]]:
+        """Give the controls and the plots, to lay out in another way."""
+        return w.VBox(self._rows()), list(self._plots())
 
-    def _arguments(self) -> str:
+    def _begin(self, recipe: Any) -> None:
+        self._start = Start.of(recipe)
+        self._recipe = self._start.recipe
+
+    def _ready(self) -> None:
+        """End a constructor: whatever changes from now on is the notebook's doing."""
+        self._first = self._on_screen()
+
+    @contextlib.contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Mark a time in which controls are set by the widget, so their callbacks must not act."""
+        self._is_quiet = True
+        try:
+            yield
+        finally:
+            self._is_quiet = False
+
+    def _on_screen(self) -> Recipe:
+        return self._recipe
+
+    def _arguments(self) -> list[str]:
         raise NotImplementedError
 
     def _rows(self) -> list[Any]:
@@ -68,18 +139,13 @@ class Widget:
     def _plots(self) -> Any:
         raise NotImplementedError
 
-    def parts(self) -> tuple[w.VBox, list[Any]]:
-        """Give the controls and the plots, to lay out in another way."""
-        return w.VBox(self._rows()), list(self._plots())
-
     def _ipython_display_(self) -> None:
         def save() -> None:
             said.value = html.escape(
                 f"Saved. With recipe={str(self.save())!r}, these settings come back."
             )
 
-        if not hv.extension._loaded:
-            hv.extension("bokeh", inline=True, logo=False)
+        load_bokeh()
         (controls, plots), said = self.parts(), w.HTML(html.escape(self.origin))
         # As siblings: a plot inside an ipywidgets Output would hang a notebook that is executed.
         display(controls, *plots, row([button("Save settings", guarded(said, save)), said]))

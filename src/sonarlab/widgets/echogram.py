@@ -20,7 +20,7 @@ from ..plot.elements import styled
 from ..plot.pictures import NO_MAP, thin_track, time_extent
 from ..plot.pixels import as_levels, to_levels
 from ..recipe import Recipe
-from .base import Widget
+from .base import Widget, keywords, named
 from .frames import Frame, Frames
 from .parts import row, sized, working
 
@@ -76,11 +76,12 @@ class Echogram(Widget):
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        self._recipe = self._start_from(recipe)
+        self._begin(recipe)
         self._is_log = is_log(survey)
+        self._given: dict[str, Any] = {"survey": survey, "seabed": seabed, "schools": schools}
         self.survey = self._recipe.prepare(check_either(survey))
         survey = as_levels(self.survey)
-        if schools is not None:
+        if schools is not None and self._recipe.view.schools is None:
             self._recipe = self._recipe.replace(view={"schools": True})
         seabed = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
         self._frames = Frames(survey, seabed, self._source(schools))
@@ -88,21 +89,23 @@ class Echogram(Widget):
         self._times = time_extent(survey)
         self._deepest = max(depth_extent(survey)[1], 1.0)
         self._depths = (0.0, self._deepest)
-        self._whole, view = (self._times, self._depths), self._recipe.view
-        # A recipe may have been saved on another survey.
-        start, end = np.array(view.time or self._times, "M8[ns]")
-        if start <= self._times[1] and end >= self._times[0]:
-            self._set_view(view.time, view.depth)
+        self._whole = (self._times, self._depths)
+        self._set_view(**self._saved_view())
         self._redraw = hv.streams.Counter()
         self._is_moved = False
         self._status = w.HTML()
         self.controls = self._make_controls()
         self.frame = self._make_frame()
         self._status.value = self._summary()
+        self._ready()
 
-    @property
-    def recipe(self) -> Recipe:
-        """The settings and the zoom on screen, for ``sonarlab run --recipe`` or another widget."""
+    def _saved_view(self) -> dict[str, Any]:
+        """Give the recipe's zoom, unless it was saved on another survey."""
+        view, (first, last) = self._start.recipe.view, self._whole[0]
+        start, end = np.array(view.time or (first, last), "M8[ns]")
+        return {"time": view.time, "depth": view.depth} if start <= last and end >= first else {}
+
+    def _on_screen(self) -> Recipe:
         time = np.datetime_as_string(np.array(self._times), "ms").tolist()
         zoom = {
             "time": None if self._times == self._whole[0] else time,
@@ -110,9 +113,9 @@ class Echogram(Widget):
         }
         return self._recipe.replace(view=zoom)
 
-    def _arguments(self) -> str:
-        given = [name for name in ("seabed", "schools") if getattr(self._frames, name) is not None]
-        return ", ".join(["survey", *(f"{name}={name}" for name in given)])
+    def _arguments(self) -> list[str]:
+        given = dict(self._given)
+        return [named(given.pop("survey"), "survey"), *keywords(**given)]
 
     @property
     def view(self) -> dict[str, Any]:
@@ -148,7 +151,7 @@ class Echogram(Widget):
             ),
             "cleaned": w.Checkbox(view.cleaned, description="Remove noise", indent=False),
             "seabed": w.Checkbox(view.seabed, description="Seabed", indent=False),
-            "schools": w.Checkbox(view.schools, description="Schools", indent=False),
+            "schools": w.Checkbox(bool(view.schools), description="Schools", indent=False),
             "colour_limits": w.FloatRangeSlider(
                 value=(low, high),
                 min=min(-110, low),
@@ -175,7 +178,7 @@ class Echogram(Widget):
             control.observe(lambda change, name=name: self._update(name, change["new"]), "value")
         return controls
 
-    def _set_view(self, time: Any, depth: Any) -> bool:
+    def _set_view(self, time: Any = None, depth: Any = None) -> bool:
         old = (self._times, self._depths)
         if time is not None:
             given = np.array(time, "datetime64[ns]")
@@ -207,7 +210,8 @@ class Echogram(Widget):
             else "with any seabed and ring-down in it"
         )
         cut = "no threshold" if threshold is None else f"threshold {threshold:g} dB"
-        return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {cut} · {pings}"
+        noise = "noise removed" if self._recipe.view.cleaned else "no noise removed here"
+        return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {noise} · {cut} · {pings}"
 
     def _update(self, name: str = "", value: Any = None) -> None:
         with working(self._status):
@@ -260,7 +264,9 @@ class Echogram(Widget):
             self._live(lambda: elements.outlines(self.frame.outlines, from_milliseconds)),
         ]
 
-    def _echogram(self) -> hv.DynamicMap:
+    def plot(self) -> hv.DynamicMap:
+        """Give the echogram alone, without its controls, histogram or map."""
+
         def draw() -> hv.Image:
             view = self._recipe.view
             if self._is_log:
@@ -300,7 +306,7 @@ class Echogram(Widget):
         below += [] if self._track.empty else [self._map()]
         if len(below) > 1:
             below = [styled(hv.Layout(below), shared_axes=False, toolbar=None)]
-        return self._echogram(), *below
+        return self.plot(), *below
 
     def _rows(self) -> list[Any]:
         controls = list(self.controls.values())

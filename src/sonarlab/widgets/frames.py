@@ -8,7 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import xarray as xr
 
-from ..echogram import PingCount, integrate
+from ..echogram import integrate, mean_nasc
 from ..model.echogram import GEOMETRY, channel_index, on_pings
 from ..model.outlines import overlapping
 from ..model.tables import Table, partition_spans, spans_between
@@ -80,7 +80,7 @@ class Frames:
     def _every_ping(self, key: Any, pings: slice, recipe: Recipe) -> _Loaded:
         view, survey = recipe.view, self.survey
         finds = (view.seabed or view.schools) and self.seabed is None
-        halo = HALO * (finds or view.cleaned or view.schools)
+        halo = HALO * bool(finds or view.cleaned or view.schools)
         wide = slice(max(pings.start - halo, 0), min(pings.stop + halo, self.time.size))
         own, main = (channel_index(survey, f) for f in (view.frequency, recipe.frequency))
         channels = sorted({own, main} if view.seabed or view.schools else {own})
@@ -153,8 +153,7 @@ class Frames:
         water = (loaded.shown if loaded.water is None else loaded.water).isel(ping_time=inside)
         water, nasc = pixels.within_depths(water, depths), None
         if loaded.water is not None and stop > first:
-            cell = integrate(recipe.thresholded(water), interval=PingCount(stop - first), layer=1e5)
-            nasc = cell["NASC"].item()
+            nasc = None if "intensity" in self.survey else _nasc(recipe, water)
         line = np.full(time.size, np.nan) if loaded.seabed is None else loaded.seabed.values
         outlines = np.empty(0, object) if loaded.outlines is None else loaded.outlines
         counts = pixels.histogram(water)
@@ -167,6 +166,13 @@ class Frames:
             stop - first,
             loaded.note,
         )
+
+
+def _nasc(recipe: Recipe, water: xr.Dataset) -> float:
+    """Average the recipe's own cells, as a run does: no data takes the mean of its cell."""
+    size = recipe.replace(frequency=None).fitted(water)[0].cell_size()
+    cells = integrate(recipe.thresholded(water), **size)
+    return mean_nasc(cells).sum().item() if cells["NASC"].count() else np.nan
 
 
 def _unlimited(survey: xr.Dataset) -> xr.Dataset:

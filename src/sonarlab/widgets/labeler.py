@@ -25,10 +25,11 @@ from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
 from ..plot.pictures import time_extent
+from .base import Start
 from .catalogue import Catalogue, Detections
 from .drawing import Drawing
 from .echogram import Echogram
-from .parts import button, class_buttons, guarded, own_labels, row, sized
+from .parts import button, class_buttons, going_on, guarded, key_box, own_labels, row, sized
 
 _SIZES = [(name, side) for name in ("candidate", "link", "school") for side in (0, 1)]
 
@@ -93,23 +94,24 @@ class Labeler(Echogram):
         schools: Table | None = None,
         recipe: Any = None,
     ) -> None:
-        self.labels, recipe = own_labels(labels, self._start_from(recipe))
-        recipe = recipe.replace(view={"schools": True})
+        start = Start.of(recipe)
+        self.labels, recipe = own_labels(labels, start.recipe)
+        recipe = recipe.replace(view={"schools": recipe.view.schools is not False})
         self.classes = [str(name) for name in classes]
         self.selected: Any = None
         self._region: str | None = None
         self._drawing_is_spent = False
         self._levels: dict[float, float] = {}
-        self._step, self._given = self.next_unlabelled, schools
+        self._step = self.next_unlabelled
         self._said, self._buttons = w.HTML(), row([])
         self._drawing = Drawing(self._guarded(self.select), self._guarded(self.redraw_seabed))
         self._catalogue = (Detections if is_log(survey) else Catalogue)(survey, recipe, schools)
         self.classes = self.classes or self._catalogue.classes()
-        super().__init__(survey, recipe=recipe)
+        super().__init__(survey, schools=schools, recipe=start.having(recipe))
         self._refresh("Click an outline or draw a region, and press its class.")
 
-    def _arguments(self) -> str:
-        return f"survey, classes={self.classes!r}" + ", schools=schools" * (self._given is not None)
+    def _arguments(self) -> list[str]:
+        return [*super()._arguments(), f"classes={self.classes!r}"]
 
     def table(self) -> pd.DataFrame:
         """Give all the schools with their labels, for `Trainer`; or the corrected detections."""
@@ -267,13 +269,13 @@ class Labeler(Echogram):
 
     def _make_controls(self) -> dict[str, Any]:
         settings = self._recipe.schools
-        self._advance = sized(w.Checkbox(False, description="Then go on", indent=False))
+        self._advance = going_on()
         self._typed = sized(
             w.Text(placeholder="New class, or: cod 0.7, ling 0.3", continuous_update=False), "240px"
         )
         self._typed.observe(self._guarded(self._on_typed), "value")
-        self._keys = sized(w.Text(placeholder="Keys: 1-9, n, c, u, r"), "150px")
-        self._keys.observe(self._guarded(self._on_keys), "value")
+        keys = {"n": self.next_unlabelled, "c": self.least_certain, "u": self.undo, "r": self.redo}
+        self._keys = key_box(self._said, self.classes, self.label, keys)
         slider = {
             "min": min(-90, settings.threshold),
             "max": max(-30, settings.threshold),
@@ -310,17 +312,6 @@ class Labeler(Echogram):
             else:
                 self.label(label)
 
-    def _on_keys(self, change: Any) -> None:
-        keys: dict[str, Any] = {
-            str(n): partial(self.label, name) for n, name in enumerate(self.classes, 1)
-        }
-        keys |= {"n": self.next_unlabelled, "c": self.least_certain, "u": self.undo, "r": self.redo}
-        if change["new"]:
-            self._keys.value = ""
-            keys.get(
-                change["new"][-1].lower(), lambda: self._refresh("The keys are 1-9, n, c, u and r.")
-            )()
-
     def _on_tuned(self, _change: Any) -> None:
         values = {name: control.value for name, control in self.detection.items()}
         sizes = {name: (values[f"{name}0"], values[f"{name}1"]) for name, _ in _SIZES}
@@ -339,7 +330,7 @@ class Labeler(Echogram):
         }
         buttons = [button(text, self._guarded(action)) for text, action in actions.items()]
         tuning = [w.Accordion([row(self.detection.values())], titles=["School detection"])] * (
-            self._given is None and not self._is_log
+            self._given["schools"] is None and not self._is_log
         )
         return [
             *tuning,

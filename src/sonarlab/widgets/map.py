@@ -1,6 +1,7 @@
 """The live map."""
 
 import html
+from pathlib import Path
 from typing import Any
 
 import datashader
@@ -21,7 +22,7 @@ from ..model.errors import InputError
 from ..model.places import WGS84
 from ..plot import maps as pictures
 from ..plot.elements import styled
-from .base import Widget
+from .base import Widget, keywords, named
 from .echogram import Echogram
 from .parts import button, guarded, row, sized, working
 
@@ -84,11 +85,10 @@ class Map(Widget):
         tiles: bool = False,
         recipe: Any = None,
     ) -> None:
-        self._recipe = self._start_from(recipe)
+        self._begin(recipe)
         if outline is not None and not hasattr(outline, "geometry"):
             self._recipe, outline = self._recipe.replace(maps={"outline": str(outline)}), None
-        self._given = f"points, {value!r}" + ", outline=outline" * (outline is not None)
-        self._given += ", survey=survey" * (survey is not None) + ", tiles=True" * tiles
+        self._given = (points, value, outline, survey, tiles)
         self._all = Samples.of(
             points, value, self._recipe.maps.outline if outline is None else outline
         )
@@ -96,18 +96,23 @@ class Map(Widget):
             raise InputError("For tiles the points need a CRS, and for a survey, a column 'time'.")
         self._shown_crs = _MERCATOR if tiles else self._all.crs
         self.viewer = None if survey is None else Echogram(survey, recipe=self._recipe)
-        self._status, self._redraw, self._is_quiet = w.HTML(), hv.streams.Counter(), False
+        self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._interpolate()
         self.controls = self._make_controls()
         self._show()
+        self._ready()
 
     @property
     def points(self) -> Any:
         """The points that have not been lassoed out."""
         return self._samples.points
 
-    def _arguments(self) -> str:
-        return self._given
+    def _arguments(self) -> list[str]:
+        points, value, outline, survey, tiles = self._given
+        source = repr(str(points)) if isinstance(points, str | Path) else named(points, "points")
+        return [source, repr(value), *keywords(outline=outline, survey=survey)] + [
+            "tiles=True"
+        ] * tiles
 
     def exclude(self, ring: Any) -> None:
         """Leave out the points within a ring of (x, y), as the map's axes show them."""
@@ -135,6 +140,7 @@ class Map(Widget):
         self.viewer.zoom(
             time=tuple(time.values[np.clip([ping - 100, ping + 100], 0, time.size - 1)])
         )
+        self._summarise()
 
     def _moved(self, xy: np.ndarray, source: Any, target: Any) -> np.ndarray:
         if self._all.crs is None or source == target:
@@ -156,7 +162,8 @@ class Map(Widget):
         self._show()
 
     def _make_controls(self) -> dict[str, Any]:
-        settings, view, slider = self._recipe.maps, self._recipe.view, {"continuous_update": False}
+        settings, view = self._recipe.maps, self._recipe.view
+        slider = {"continuous_update": False, "readout_format": ",.3r"}
         scale = np.log10([np.ptp(self._all.xy, axis=0).max() + 1, self._all.values.var() + 1e-9])
         models = [
             ("chosen by itself", ""),
@@ -173,7 +180,10 @@ class Map(Widget):
                 min=scale[0] - 3, max=scale[0] + 1.5, description="Range (m)", **slider
             ),
             "nugget": w.FloatLogSlider(
-                min=scale[1] - 7, max=scale[1] + 0.3, description="Nugget", **slider
+                min=scale[1] - 7,
+                max=scale[1] + 0.3,
+                description=f"Nugget{pictures.squared(estimate_of(self.grid))}",
+                **slider,
             ),
             "form": w.Dropdown(options=FORMS, description="Form"),
             "power": w.FloatSlider(
@@ -182,7 +192,10 @@ class Map(Widget):
             "artefacts": w.Checkbox(description="Discount artefacts", indent=False),
         }
         for name, control in controls.items():
-            sized(control, "330px" if hasattr(control, "step") else "auto")
+            sized(
+                control,
+                ("430px" if name == "nugget" else "330px") if hasattr(control, "step") else "auto",
+            )
             control.observe(
                 lambda change, name=name: self._on_control(name, change["new"]), "value"
             )
@@ -198,9 +211,9 @@ class Map(Widget):
                 else:
                     self._change(**{name: None if value == "" else value})
 
-    def _show(self) -> None:
-        """Set the controls to what is in force, and draw."""
-        settings, self._is_quiet = self._recipe.maps.model_dump(), True
+    def _set_controls(self) -> None:
+        """Show what is in force, and only the method's own settings."""
+        settings = self._recipe.maps.model_dump()
         if isinstance(self._model, Kriging):
             settings |= {
                 name: getattr(self._model.variogram_, name) for name in ("range", "nugget")
@@ -212,7 +225,11 @@ class Map(Widget):
                 name in own for method, own in _OWN.items() if method != settings["method"]
             )
             control.layout.display = "none" if is_other else None
-        self._refit.layout.display, self._is_quiet = self.controls["model"].layout.display, False
+        self._refit.layout.display = self.controls["model"].layout.display
+
+    def _show(self) -> None:
+        with self._quietly():
+            self._set_controls()
         if self.controls["layer"].value == "error" and self._errors is None:
             model = self._recipe.maps.interpolator()
             if isinstance(self._model, Kriging):  # The variogram on screen, rather than five more.
@@ -220,13 +237,16 @@ class Map(Widget):
             self._errors = (
                 held_out(model, self._samples, None, 5, most=5000)[0] - self._samples.values
             )
+        self._summarise()
+        self._redraw.event()
+
+    def _summarise(self) -> None:
         out = len(self._all.xy) - len(self._samples.xy)
         facts = [f"{len(self._samples.xy):,} points", *[f"{out:,} left out"] * (out > 0)]
         facts.append(f"cells of {self.grid.attrs['cell']:g} m")
         if self._errors is not None:
             facts.append(f"RMSE {np.sqrt(np.nanmean(self._errors**2)):.3g} with stretches left out")
         self._status.value = html.escape(" · ".join(facts))
-        self._redraw.event()
 
     def _layer(self) -> xr.DataArray:
         layer = (
@@ -277,21 +297,22 @@ class Map(Widget):
             hv.streams.Lasso(source=bait, subscribers=[lambda geometry: lasso(geometry)])
         ]
         if self.viewer is not None:
-            tap = guarded(self.viewer._status, self.look_at)
+            tap = guarded(self._status, self.look_at)
             self._streams.append(hv.streams.Tap(source=image, subscribers=[lambda x, y: tap(x, y)]))
         plot = image * dots * pictures.lines(shore) * bait
         plot = hv.element.tiles.OSM() * plot if self._shown_crs is _MERCATOR else plot
 
         def fit(counter: int) -> hv.Overlay:
             return pictures.variogram_fit(
-                *(getattr(self._model, name, None) for name in ("measured_", "variogram_"))
+                *(getattr(self._model, name, None) for name in ("measured_", "variogram_")),
+                units=pictures.squared(estimate_of(self.grid)),
             )
 
         plot = styled(plot, active_tools=["pan", "wheel_zoom"], **self._frame)
         both = styled(
-            plot + hv.DynamicMap(fit, streams=[self._redraw]), shared_axes=False, toolbar="left"
+            plot + hv.DynamicMap(fit, streams=[self._redraw]), shared_axes=False, toolbar="right"
         )
-        return [both, *([self.viewer._echogram()] if self.viewer else [])]
+        return [both, *([self.viewer.plot()] if self.viewer else [])]
 
     def _rows(self) -> list[Any]:
         controls = list(self.controls.values())

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import html
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -13,6 +14,8 @@ from ..model.errors import InputError
 from ..model.files import PathLike
 from ..plot.classes import colour_of
 from ..recipe import FILES, Recipe
+
+LIVE_ONLY = "sonarlab-live"  # The class of controls that would say nothing in a report.
 
 
 def row(controls: Iterable[Any]) -> w.HBox:
@@ -88,6 +91,33 @@ def class_buttons(classes: list[str], counts: Any, action: Callable[[str], Any])
         button(f"{number}. {name} ({counts.get(name, 0)})", action(name), colour_of(name, classes))
         for number, name in enumerate(classes, 1)
     ]
+
+
+def going_on() -> w.Checkbox:
+    """Make the box that asks for the next object after each label."""
+    return sized(w.Checkbox(False, description="Then go on", indent=False)).add_class(LIVE_ONLY)
+
+
+def key_box(
+    status: w.HTML, classes: list[str], label: Callable[[str], Any], letters: dict[str, Any]
+) -> w.Text:
+    """Make a box in which a digit gives that class, and a letter does its action."""
+    known = ", ".join(["1-9", *letters])
+
+    def pressed(key: str) -> None:
+        digits = {str(n): partial(label, name) for n, name in enumerate(classes, 1)}
+        if key not in (actions := digits | letters):
+            raise InputError(f"The keys are {known}.")
+        actions[key]()
+
+    def typed(change: Any) -> None:
+        if change["new"]:
+            box.value = ""
+            guarded(status, pressed)(change["new"][-1].lower())
+
+    box = sized(w.Text(placeholder=f"Keys: {known}"), "150px")
+    box.observe(typed, "value")
+    return box
 
 
 def own_labels(labels: Labels | PathLike | None, recipe: Recipe) -> tuple[Labels, Recipe]:

@@ -1,6 +1,5 @@
 """The widget that takes an expert through the doubtful stretches of a seabed line."""
 
-import hashlib
 import html
 from functools import partial
 from pathlib import Path
@@ -18,26 +17,18 @@ from ..echogram.review import stretches
 from ..labels import Labels, edited_line
 from ..model.echogram import channel_index, check, depth_at
 from ..model.errors import InputError
-from ..model.files import PathLike
+from ..model.files import PathLike, kept
 from ..plot import elements
 from ..plot.elements import styled
 from ..recipe import Recipe
 from ..recipe.review import ACCEPTED, doubts, suggestion, undecided
+from .base import Start
 from .drawing import Drawing
 from .echogram import Echogram
 from .parts import button, guarded, own_labels, row
 
 _UNVERIFIED, _BAD, _GOOD = 1, 2, 3
 _AROUND = 40  # Pings shown on each side of a stretch, at least.
-
-
-def _kept(folder: Path, name: str, content: Any, write: Any) -> str:
-    """Save something that a recipe must name, under a name that its content decides."""
-    stem, suffix = name.split(".")
-    path = folder / f"{stem}-{hashlib.sha256(content).hexdigest()[:12]}.{suffix}"
-    if not path.exists():
-        write(path)
-    return str(path)
 
 
 class SeabedReview(Echogram):
@@ -84,7 +75,8 @@ class SeabedReview(Echogram):
         *,
         recipe: Any = None,
     ) -> None:
-        self.labels, recipe = own_labels(labels, self._start_from(recipe))
+        start, given = Start.of(recipe), survey
+        self.labels, recipe = own_labels(labels, start.recipe)
         survey = recipe.prepare(check(survey))
         self._channel = channel_index(survey, recipe.frequency)
         self._missing, self._status_given = np.zeros(0, bool), np.int8(_UNVERIFIED)
@@ -93,8 +85,17 @@ class SeabedReview(Echogram):
         self._said, self.position = w.HTML(), 0
         self._drawing = Drawing(None, guarded(self._said, self.redraw))
         self._assess(survey, recipe)
-        super().__init__(survey, seabed=self.line, recipe=recipe)
+        super().__init__(survey, seabed=self.line, recipe=start.having(recipe))
+        self._given = {"survey": given}
         self._refresh(self._coverage())
+        if (view := self._saved_view()).get("time") and len(self.queue):
+            ends = np.array(view["time"], "M8[ns]")
+            middles = self.queue[["first_ping", "last_ping"]].mean(axis=1).astype(int)
+            away = survey["ping_time"].values[middles] - (ends[0] + np.ptp(ends) / 2)
+            self.position = int(np.abs(away).argmin())
+            self._refresh(self._coverage())
+            self.zoom(**view)
+        self._ready()
 
     @property
     def line(self) -> xr.DataArray:
@@ -102,9 +103,6 @@ class SeabedReview(Echogram):
         depth = edited_line(self._depth(self._pings, self._pings["line"]), self.labels)
         status = np.where(undecided(depth, self.labels), self._status_given, _GOOD)
         return depth.assign_coords(status=("ping_time", np.where(depth.isnull(), _BAD, status)))
-
-    def _arguments(self) -> str:
-        return "survey"
 
     def step(self, way: int = 1) -> None:
         """Go to the next stretch without deciding, or with -1 to the last."""
@@ -150,7 +148,7 @@ class SeabedReview(Echogram):
         examples = nets.Examples(self.survey, marks, frequency)
         model = nets.SeabedReviewer.pretrained().fit(examples, steps=steps)
         content = line.values.tobytes() + is_decided.tobytes() + str(steps).encode()
-        path = _kept(self.labels.path.parent, "reviewer.npz", content, model.save)
+        path = kept(self.labels.path.parent, "reviewer.npz", content, model.save)
         self._recipe, self.position = self._recipe.replace(review={"model": path}), 0
         self._assess(self.survey, self._recipe)
         self._refresh(
@@ -175,7 +173,7 @@ class SeabedReview(Echogram):
         if is_evl:
             return str(line)
         write = partial(io.write_line, depth.reset_coords(drop=True))
-        return _kept(self.labels.path.parent, "seabed.evl", depth.values.tobytes(), write)
+        return kept(self.labels.path.parent, "seabed.evl", depth.values.tobytes(), write)
 
     def _coverage(self) -> str:
         counts = {
@@ -255,7 +253,7 @@ class SeabedReview(Echogram):
         return [self._live(suggested), *super()._layers(image), *self._drawing.layers()]
 
     def _plots(self) -> tuple[Any, ...]:
-        return (self._echogram(),)
+        return (self.plot(),)
 
     def _rows(self) -> list[Any]:
         actions = {

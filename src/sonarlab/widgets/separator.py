@@ -82,7 +82,7 @@ class Separator(Echogram):
         self._said, self._table = w.HTML(), w.HTML()
         self._chosen, self._slid, self._parted = (hv.streams.Counter() for _ in range(3))
         self._drawing = Drawing(guarded(self._said, self.select))
-        self._part_later, self._is_quiet = Later(guarded(self._table, self._part)), False
+        self._part_later = Later(guarded(self._table, self._part))
         # Bokeh's own lines move at no cost, where HoloViews would redraw each plot.
         self._marks: list[list[Span]] = []
         super().__init__(check(survey), schools=schools, recipe=recipe)
@@ -96,9 +96,7 @@ class Separator(Echogram):
             self.use_suggestion()
         else:
             self._on_slide()
-
-    def _arguments(self) -> str:
-        return "survey" + ", schools=schools" * (self._frames.schools is not None)
+        self._ready()
 
     def select(self, region: shapely.Geometry) -> None:
         """Read a region, given in milliseconds since 1970 and metres of depth."""
@@ -161,17 +159,18 @@ class Separator(Echogram):
             "top": w.FloatSlider(top, description="Top of the weak (dB)", **scale),
             "bottom": w.FloatSlider(bottom, description="Bottom of the strong (dB)", **scale),
             "guard": w.BoundedIntText(settings.guard[1], max=50, description="Guard (cells)"),
-            "side": w.Dropdown(options=["top", "bottom"], description="Sweep"),
+            "side": w.Dropdown(
+                options=["top", "bottom"], value=self._recipe.view.side, description="Sweep"
+            ),
         }
         for (name, control), width in zip(controls.items(), (380, 400, 150, 140), strict=True):
             sized(control, f"{width}px").observe(lambda _, name=name: self._on_slide(name), "value")
         return controls
 
     def _move(self, **values: float) -> None:
-        self._is_quiet = True
-        for name, value in values.items():
-            self.separation[name].value = value
-        self._is_quiet = False
+        with self._quietly():
+            for name, value in values.items():
+                self.separation[name].value = value
 
     def _on_slide(self, name: str = "") -> None:
         if self._is_quiet:
@@ -182,6 +181,7 @@ class Separator(Echogram):
             self._move(top=top, bottom=bottom)
         if name == "side":
             self.curves = sweep(self.curves, side, LEVELS)
+            self._recipe = self._recipe.replace(view={"side": side})
             self._chosen.event()
         elif name:
             choice = {"threshold": top, "bottom": bottom if bottom > top else None}
@@ -290,7 +290,7 @@ class Separator(Echogram):
         options["xlim"] = (0, 1.05e-3 * np.nan_to_num(self.survey["frequency"].values).max() + 1)
         response = styled(hv.DynamicMap(self._responses, streams=[self._slid]), **options)
         below = hv.Layout([*parts, self._panel(0), response, self._panel(1), self._panel(2)])
-        return self._echogram(), styled(below.cols(2), shared_axes=False, toolbar=None)
+        return self.plot(), styled(below.cols(2), shared_axes=False, toolbar=None)
 
     def _rows(self) -> list[Any]:
         def suggest() -> None:

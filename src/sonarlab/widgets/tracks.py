@@ -21,8 +21,8 @@ from ..plot import tracks as pictures
 from ..plot.classes import colour_of
 from ..plot.elements import styled
 from ..recipe import Recipe
-from .base import Widget
-from .parts import Later, button, class_buttons, guarded, own_labels, row, sized
+from .base import Widget, named
+from .parts import Later, button, class_buttons, going_on, guarded, key_box, own_labels, row, sized
 from .reel import Reel
 
 _TRAIL = np.timedelta64(5, "s")
@@ -71,7 +71,9 @@ class Tracks(Widget):
         recipe: Any = None,
     ) -> None:
         self.cube, self.classes = check_cube(cube), list(classes)
-        self.labels, self._recipe = own_labels(labels, self._start_from(recipe))
+        self._begin(recipe)
+        self._given = cube
+        self.labels, self._recipe = own_labels(labels, self._recipe)
         self.selected: int | None = None
         self._counts: Any = None
         self._text = ""
@@ -81,15 +83,14 @@ class Tracks(Widget):
         self._track_later = Later(guarded(self._said, self._track_here))
         self.controls = self._make_controls()
         self._track_here()
+        self._ready()
 
-    @property
-    def recipe(self) -> Recipe:
-        """The settings and the frame on screen, for ``sonarlab run`` or ``sonarlab monitor``."""
+    def _on_screen(self) -> Recipe:
         frame, view = (self.controls[name].value for name in ("frame", "view"))
         return self._recipe.replace(view={"frame": frame, "foreground": view == "foreground"})
 
-    def _arguments(self) -> str:
-        return f"cube, classes={self.classes!r}"
+    def _arguments(self) -> list[str]:
+        return [named(self._given, "cube"), f"classes={self.classes!r}"]
 
     def table(self) -> pd.DataFrame:
         """Give all the tracks, with their features and labels, for `Trainer` or `sl.learn`."""
@@ -148,9 +149,16 @@ class Tracks(Widget):
 
     def undo(self) -> None:
         """Take back your last edit."""
-        action, self.selected = self.labels.undo(), None
+        self._flipped("Undid", self.labels.undo())
+
+    def redo(self) -> None:
+        """Bring back what you last undid."""
+        self._flipped("Redid", self.labels.redo())
+
+    def _flipped(self, verb: str, action: str | None) -> None:
+        self.selected = None
         self._reel.edit()
-        self._show(f"Undid: {action}." if action else "There is nothing more.")
+        self._show(f"{verb}: {action}." if action else "There is nothing more.")
 
     def export(self, path: PathLike | None = None) -> None:
         """Write the selected track as a short video, by default named by its time."""
@@ -179,7 +187,9 @@ class Tracks(Widget):
         interval = np.median(np.diff(time[:50])) / np.timedelta64(1, "ms") if last else 200
         view = self._recipe.view
         self._play = w.Play(min(view.frame, last), max=last, interval=max(int(interval), 150))
-        self._advance = sized(w.Checkbox(False, description="Then go on", indent=False))
+        self._advance = going_on()
+        keys = {"n": self.step, "p": partial(self.step, -1), "u": self.undo, "r": self.redo}
+        self._keys = key_box(self._said, self.classes, self.label, keys)
         controls = {
             "frame": sized(w.IntSlider(self._play.value, max=last, description="Frame"), "560px"),
             "view": sized(
@@ -291,11 +301,12 @@ class Tracks(Widget):
             "Join to last selected": self.join,
             "Reject": self.reject,
             "Undo": self.undo,
+            "Redo": self.redo,
             "Export clip": self.export,
         }
         frame, *rest = self.controls.values()
         buttons = [button(text, self._guarded(action)) for text, action in actions.items()]  # type: ignore[arg-type]
-        classes = row([self._buttons, self._advance])
+        classes = row([self._buttons, self._advance, self._keys])
         return [
             row([self._play, frame]),
             row(rest),

@@ -1,9 +1,10 @@
 """The training widget."""
 
-import hashlib
 import html
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,12 @@ from ..learn.inputs import is_labelled, tidy_labels
 from ..learn.labelling import GROUPS
 from ..learn.validation import fitting_threads
 from ..model.errors import InputError
-from ..model.files import PathLike
+from ..model.files import PathLike, kept
 from ..model.tables import computed
 from ..plot import classes as pictures
 from ..plot.elements import MUTED, styled
 from ..recipe import Recipe
-from .base import Widget
+from .base import Widget, named
 from .echogram import Echogram
 from .labeler import Labeler
 from .parts import button, grid, row, sized, working
@@ -39,11 +40,15 @@ _HEADLINE = ("accuracy", "TSS", "AUC", "R_bio", "R_bin", "P_bin")
 class _Recoloured(Echogram):
     """An echogram with objects tinted by class."""
 
-    tints: tuple[np.ndarray, list[str], list[str]] = (np.empty(0, object), [], [])
+    _tints: tuple[np.ndarray, list[str], list[str]] = (np.empty(0, object), [], [])
+
+    def tint(self, outlines: np.ndarray, names: list[str], classes: list[str]) -> None:
+        self._tints = (outlines, names, classes)
+        self._redraw.event()
 
     def _layers(self, image: hv.DynamicMap) -> list[Any]:
         return [
-            self._live(lambda: pictures.wash(self.frame.pixels, *self.tints)),
+            self._live(lambda: pictures.wash(self.frame.pixels, *self._tints)),
             *super()._layers(image),
         ]
 
@@ -102,16 +107,21 @@ class Trainer(Widget):
         survey: xr.Dataset | None = None,
         recipe: Any = None,
     ) -> None:
-        self._labeler = table if isinstance(table, Labeler | Tracks) else None
+        self._given, self._labeler = table, table if isinstance(table, Labeler | Tracks) else None
         if self._labeler:
             survey, labels = getattr(table, "survey", None), table.labels
-            recipe = recipe or table.recipe
+            words = f"the settings of its {type(table).__name__}"
+            recipe = recipe or replace(table._start, recipe=table.recipe, words=words)
             table = table.table()
-        self._recipe, self._label, self._groups = self._start_from(recipe), label, groups
+        self._begin(recipe)
+        self._label, self._groups = label, groups
         self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._labels = None if labels is None else Labels.of(labels)
-        self.table, self._environment, self._is_quiet = computed(table), list[str](), False
-        if "start_time" in self.table and self.table.filter(regex="^kurtosis_").columns.size:
+        self.table, self._environment = computed(table), list[str]()
+        self._has_schools = "start_time" in self.table and any(
+            "kurtosis_" in str(c) for c in self.table
+        )
+        if self._has_schools:
             self.table = learn.school_features(self.table)
             sets = learn.feature_sets(self.table)
             offered, usual = sets["all descriptors"], sets["portable"]
@@ -133,12 +143,14 @@ class Trainer(Widget):
             )
             for name in offered
         }
+        saved = self._recipe.view.scatter
+        x, y = saved if saved and {*saved} <= {*offered} else (ticked[0], ticked[-1])
         self.controls = {
             "kind": sized(
                 w.Dropdown(options=KINDS, value=self._recipe.classes.kind, description="Model")
             ),
-            "x": sized(w.Dropdown(options=offered, value=ticked[0], description="Scatter")),
-            "y": sized(w.Dropdown(options=offered, value=ticked[-1], description="against")),
+            "x": sized(w.Dropdown(options=offered, value=x, description="Scatter")),
+            "y": sized(w.Dropdown(options=offered, value=y, description="against")),
         }
         for control in [*self.features.values(), self.controls["kind"]]:
             control.observe(lambda _: None if self._is_quiet else self.train(), "value")
@@ -150,6 +162,10 @@ class Trainer(Widget):
             if isinstance(self._labeler, Labeler):
                 self.viewer.zoom(**self._labeler.view)
         self.train()
+        self._ready()
+
+    def _on_screen(self) -> Recipe:
+        return self._recipe.replace(view={"scatter": [self.controls[name].value for name in "xy"]})
 
     def _numeric(self) -> list[str]:
         """Offer the numbers, but not row numbers: in a sorted table they give the class away."""
@@ -167,10 +183,9 @@ class Trainer(Widget):
 
     def use_environment(self, wanted: bool) -> None:
         """Tick or clear the environmental features of tracks together."""
-        self._is_quiet = True
-        for name in self._environment:
-            self.features[name].value = wanted
-        self._is_quiet = False
+        with self._quietly():
+            for name in self._environment:
+                self.features[name].value = wanted
         self.train()
 
     def train(self) -> None:
@@ -192,8 +207,7 @@ class Trainer(Widget):
         if self.viewer is not None:
             names = self._shown()
             outlines = np.asarray(self.table["outline"][names.notna()], object)
-            self.viewer.tints = (outlines, names.dropna().tolist(), self._classes())
-            self.viewer._redraw.event()
+            self.viewer.tint(outlines, names.dropna().tolist(), self._classes())
         self._redraw.event()
 
     def _train(self) -> None:
@@ -262,16 +276,20 @@ class Trainer(Widget):
         elif self.model is None:
             classes["features"] = ()
         else:
-            digest = hashlib.sha256(self.model.training_table().to_csv().encode()).hexdigest()
-            path = Path(f"models/{self.model.kind}-{digest[:12]}.npz").absolute()
-            if not path.exists():
-                self.model.save(path, scores=self.scores)
-            classes["model"] = str(path)
-        return self._recipe.replace(classes=classes)
+            rows = self.model.training_table().to_csv().encode()
+            save = partial(self.model.save, scores=self.scores)
+            classes["model"] = kept(Path("models").absolute(), f"{self.model.kind}.npz", rows, save)
+        return self._on_screen().replace(classes=classes)
 
     @property
     def code(self) -> str:
-        """Python that trains and scores this model on a ``table``, to paste into a cell."""
+        """Python that trains and scores this model, to paste into a cell."""
+        table = f"{named(self._given, 'labeler')}.table()"
+        if not self._labeler:
+            table = named(self._given, "table") + ".compute()" * hasattr(self._given, "compute")
+            table = f"sl.learn.school_features({table})" if self._has_schools else table
+            if self._labels:
+                table = f"sl.labels.attach({table}, {str(self._labels.path)!r})"
         groups = (
             f"table[{self._groups!r}]"
             if self._groups
@@ -279,6 +297,7 @@ class Trainer(Widget):
         )
         folds = 10 if self.scores is None else len(self.scores.splits)
         return (
+            f"table = {table}\n"
             f"features = table[{self._ticked()!r}]\n"
             f"labels = sl.learn.persons_labels(table, {self._label!r})\n"
             f"model = sl.learn.Classifier({self.controls['kind'].value!r}).fit(features, labels)\n"
@@ -310,7 +329,7 @@ class Trainer(Widget):
         )
         return [
             styled(both, shared_axes=False, toolbar=None),
-            *([self.viewer._echogram()] if self.viewer else []),
+            *([self.viewer.plot()] if self.viewer else []),
         ]
 
     def _rows(self) -> list[Any]:

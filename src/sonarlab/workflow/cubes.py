@@ -11,13 +11,15 @@ from IPython.display import HTML
 from tqdm.dask import TqdmCallback
 
 from .. import io, learn
+from ..model.cube import Grid, read_frames
 from ..model.files import PathLike
-from ..multibeam.pictures import snapshot
+from ..multibeam.pictures import Fan, snapshot
 from ..plot.tracks import counts_by_hour
 from ..recipe import Recipe
 from ..recipe.classes import decided, labelled_rows
 from .job import Job
-from .page import RunReport, common_cells, figure, paragraphs, scores_of, tabulated
+from .page import figure, paragraphs, tabulated
+from .sections import RunReport, common_cells, scores_of
 from .training import trained
 
 _PICTURED = 12
@@ -27,6 +29,10 @@ def _png(picture: np.ndarray) -> str:
     import cv2
 
     return base64.b64encode(cv2.imencode(".png", picture[..., ::-1])[1].data).decode()
+
+
+def _image(png: str) -> str:
+    return f"<img alt='' src='data:image/png;base64,{escape(png)}'>"
 
 
 def analyse(cube: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
@@ -49,7 +55,9 @@ def analyse(cube: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
         number: _png(snapshot(cube, tracked[tracked["track"].eq(number).fillna(False)]))
         for number in main
     }
-    job.record(targets=len(tracked), pictures=pictures)
+    middle = next(read_frames(cube, at := cube.sizes["time"] // 2, at + 1))
+    frame = _png(Fan(Grid.of(cube), 480).marked(middle, tracked[:0]))
+    job.record(targets=len(tracked), pictures=pictures, frame=frame)
     return recipe
 
 
@@ -70,6 +78,7 @@ class CubeReport(RunReport):
 
     CELLS = common_cells(
         "Multibeam",
+        ("## The middle frame\n\nSeen from above, with the sonar at the foot.", "frame"),
         ("## Tracks by class and hour", "counts"),
         (
             "## The main tracks\n\nEach is shown at its middle, with its trail so far.",
@@ -86,6 +95,10 @@ class CubeReport(RunReport):
 
     def _findings(self) -> dict[str, list[str]]:
         return {"Found": [f"{self._about['targets']:,} targets, and {len(self.tracks):,} tracks"]}
+
+    def frame(self) -> HTML:
+        """Show a whole frame, by which to see that the recording was read rightly."""
+        return HTML(_image(self._about.get("frame", "")))
 
     def counts(self) -> HTML:
         """Count the tracks of each class, in all and by the hour of the day."""
@@ -121,8 +134,7 @@ class CubeReport(RunReport):
                 f"{row['major_axis']:.2f} m long, {row['speed']:.1f} m/s, {row['duration']:.1f} s"
             )
             caption = f"<figcaption>{'<br>'.join(map(escape, lines))}</figcaption>"
-            picture = f"<img alt='' src='data:image/png;base64,{escape(png)}'>"
-            cards.append(f"<figure style='margin:8px'>{picture}{caption}</figure>")
+            cards.append(f"<figure style='margin:8px'>{_image(png)}{caption}</figure>")
         return HTML(
             f"<div style='display:flex;flex-wrap:wrap;font-size:13px'>{''.join(cards)}</div>"
         )

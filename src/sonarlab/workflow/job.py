@@ -26,8 +26,9 @@ class Job:
     facts: dict[str, list[str]]
     notes: list[str]
     progress: bool
+    simulated: bool
 
     def record(self, **more: Any) -> None:
         """Write what the report says of the run."""
         about = {"facts": self.facts, "notes": self.notes, "versions": versions()}
-        (self.folder / ABOUT).write_text(json.dumps(about | more))
+        (self.folder / ABOUT).write_text(json.dumps(about | {"simulated": self.simulated} | more))

@@ -19,13 +19,16 @@ from ..model.places import WGS84
 from ..model.time import from_milliseconds, milliseconds, pauses
 from ..plot import elements, pixels
 from ..plot.classes import colour_of
+from ..plot.pictures import NO_MAP, thin_track, track_map
 from ..recipe import Recipe
 from ..simulate.logs import CLASSES
 from .job import Job
-from .mapping import map_section, write_maps
-from .page import RunReport, common_cells, figure, paragraphs, tabulated
+from .mapping import write_maps
+from .page import figure, paragraphs, tabulated
+from .sections import RunReport, common_cells, map_section
 
 _PICTURES = "report.nc"
+_DOTS = 5000  # Of a class, on the track.
 _FAR = 0.5  # Degrees.
 _SHOWN, _PINGS = 3, 900  # Stretches that are pictured, and the pings in each.
 UNVALIDATED = (
@@ -103,12 +106,15 @@ def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
         io.write_table(found, job.folder / "detections.csv")
         regions = with_notes(found.assign(label=found["class"], author="sonarlab run"))
         io.write_regions(regions, job.folder / "detections.evr")
+    own = log
     if not Course.of(log).sailed.any() or log["latitude"].isnull().all():
         job.notes.append("The boat made no way, or has no positions, so there are no maps.")
     elif recipe.maps.enabled:
-        points = _mappable(_one_water(log, recipe, job.notes), seabed, found, recipe)
+        own = _one_water(log, recipe, job.notes)
+        points = _mappable(own, seabed, found, recipe)
         job.notes += write_maps(points, recipe, job.folder)
     pictures = _pictures(one_channel(log, recipe.frequency), seabed["seabed_depth"])
+    pictures["track"] = xr.Dataset.from_dataframe(thin_track(own).rename_axis("ping_time"))
     pictures.to_netcdf(job.folder / _PICTURES, engine="netcdf4")
     job.record()
     return recipe
@@ -133,9 +139,10 @@ class LogReport(RunReport):
     CELLS = common_cells(
         "Fish-finder",
         ("## Detections", "detections"),
+        ("## Track", "track"),
         ("", "maps"),
         (
-            "## Echograms\n\nStretches from across the log, with the bottom in orange.",
+            "## Echograms\n\nStretches from across the log, with the bottom in red.",
             "echograms",
         ),
     )
@@ -144,14 +151,24 @@ class LogReport(RunReport):
         super().__init__(folder)
         regions = self.folder / "detections.evr"
         self._found = io.read_regions(regions) if regions.exists() else None
+        pictures = xr.load_datatree(self.folder / _PICTURES, engine="netcdf4").children
+        self._stretches = {name: node.to_dataset() for name, node in pictures.items()}
+        self._track = self._stretches.pop("track", xr.Dataset())
+        self._classes = list(
+            dict.fromkeys([*CLASSES, *([] if self._found is None else self._found["label"])])
+        )
+
+    def _table(self) -> pd.DataFrame:
+        assert self._found is not None
+        return pd.read_csv(self.folder / "detections.csv").assign(
+            kind=self._found["label"].to_numpy()
+        )
 
     def detections(self) -> HTML:
         """Count the objects of each class."""
         if self._found is None:
             return HTML(paragraphs(["None were sought."]))
-        table = pd.read_csv(self.folder / "detections.csv").assign(
-            kind=self._found["label"].to_numpy()
-        )
+        table = self._table()
         groups = table.assign(person=table["origin"] == "person").groupby("kind")
         columns = {
             "Objects": groups.size(),
@@ -162,6 +179,18 @@ class LogReport(RunReport):
             f"<p><b>{UNVALIDATED}</b></p>"
             + tabulated(pd.DataFrame(columns).reset_index(names="Class"))
         )
+
+    def track(self) -> HTML:
+        """Map the track, with a dot where each object was found."""
+        if not self._track.sizes.get("ping_time"):
+            return HTML(paragraphs([NO_MAP]))
+        line, dots = track_map(self._track), []
+        for name, own in [] if self._found is None else self._table().groupby("kind"):
+            places = own[["longitude", "latitude"]].to_numpy()[:: -(-len(own) // _DOTS)]
+            drawn = hv.Points(places, line.Curve.I.dimensions(), label=str(name))
+            dots.append(elements.styled(drawn, color=colour_of(str(name), self._classes), size=5))
+        frame = line.opts.get(backend="bokeh").kwargs | {"legend_position": "right"}
+        return HTML(figure(elements.styled(hv.Overlay([*line, *dots]), **frame)))
 
     def maps(self) -> HTML:
         """Draw the maps of depth, fish, predators and vegetation."""
@@ -176,19 +205,25 @@ class LogReport(RunReport):
     def echograms(self) -> HTML:
         """Draw a few stretches, with their detections."""
         found = pd.DataFrame({"label": [], "outline": []}) if self._found is None else self._found
-        classes, parts = list(dict.fromkeys([*CLASSES, *found["label"]])), []
-        for node in xr.load_datatree(self.folder / _PICTURES, engine="netcdf4").children.values():
-            stretch, view = node.to_dataset(), self.recipe.view
+        view, parts = self.recipe.view, []
+        for stretch in self._stretches.values():
             time = stretch["ping_time"].values
             ends = milliseconds(time[[0, -1]])
             seen = found.iloc[overlapping(np.asarray(found["outline"], object), *ends)]
             layers = [
                 elements.image(stretch["levels"], view.colours, view.level_limits),
-                elements.line(time, stretch["bottom"].values),
+                elements.styled(elements.line(time, stretch["bottom"].values), color="red"),
+                elements.styled(
+                    elements.outlines(seen["outline"], from_milliseconds),
+                    color="white",
+                    line_width=5,
+                ),
             ]
             for name, own in seen.groupby("label"):
                 boxes = elements.outlines(own["outline"], from_milliseconds).relabel(name)
-                layers.append(elements.styled(boxes, color=colour_of(name, classes), line_width=2))
+                layers.append(
+                    elements.styled(boxes, color=colour_of(name, self._classes), line_width=2)
+                )
             shape = {"responsive": True, "height": 340, "legend_position": "bottom"}
             parts.append(figure(elements.styled(hv.Overlay(layers), **shape)))
         return HTML("".join(parts))

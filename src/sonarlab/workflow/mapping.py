@@ -1,18 +1,15 @@
-"""The maps of a run: making them, and their part of the report."""
+"""Making the maps of a run."""
 
 from collections.abc import Mapping
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from ..io import read_outline
 from ..model.errors import InputError
 from ..recipe import Recipe
-from .page import figure, paragraphs
 
-_MAPS = "maps.nc"
+MAPS = "maps.nc"
 
 
 def write_maps(points: Mapping[str, Any], recipe: Recipe, folder: Path) -> list[str]:
@@ -24,7 +21,7 @@ def write_maps(points: Mapping[str, Any], recipe: Recipe, folder: Path) -> list[
     from ..maps.points import Samples
     from ..maps.search import covers_area
 
-    settings, made, said = recipe.maps, {}, []
+    settings, made, missing = recipe.maps, {}, dict[str, list[str]]()
     for name, own in points.items():
         try:
             samples = Samples.of(own, name, settings.outline).outside(settings.excluded)
@@ -33,33 +30,7 @@ def write_maps(points: Mapping[str, Any], recipe: Recipe, folder: Path) -> list[
             made[name] = gridded(samples, settings.interpolator(), settings.cell, None, None)[0]
             maps.write(made[name], folder / f"{name.lower()}.tif")
         except InputError as error:  # The rest of a long run is still worth having.
-            said.append(f"There is no map of {name}. {error}")
+            missing.setdefault(str(error), []).append(name)
     if made:
-        xr.DataTree.from_dict(made).to_netcdf(folder / _MAPS, engine="netcdf4")
-    return said
-
-
-def map_section(folder: Path, recipe: Recipe, captions: Mapping[str, str] = {}) -> str:
-    """Give each map in a run's folder beside its standard error, as HTML."""
-    if not (folder / _MAPS).exists():
-        return ""
-    from ..maps import volume
-    from ..maps.grids import ERROR
-    from ..plot import map_of
-
-    outline, parts = recipe.maps.outline and read_outline(recipe.maps.outline), ["<h2>Maps</h2>"]
-    for name, node in xr.load_datatree(
-        folder / _MAPS, engine="netcdf4", decode_coords="all"
-    ).children.items():
-        grid = node.to_dataset()
-        text = (
-            f"{captions.get(name, '')} Cells of {grid.attrs['cell']:g} m, by {recipe.maps.method}."
-        )
-        if name == "depth" and grid.attrs.get("share_mapped", 0) >= 0.99:
-            text += f" The volume is {volume(grid):,.0f} m³."
-        pair = (
-            figure(map_of(grid, layer, outline=outline, size=(330, 300))) for layer in (name, ERROR)
-        )
-        parts += [f"<h3>{escape(name[0].upper() + name[1:])}</h3>", paragraphs([text])]
-        parts.append(f"<div style='display:flex;flex-wrap:wrap'>{''.join(pair)}</div>")
-    return "".join(parts)
+        xr.DataTree.from_dict(made).to_netcdf(folder / MAPS, engine="netcdf4")
+    return [f"There is no map of {' or '.join(names)}. {why}" for why, names in missing.items()]

@@ -1,6 +1,6 @@
 """Publishing any notebook as a report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from nbformat import NotebookNode
 from tqdm.auto import tqdm
 
 from ..model.errors import InputError
-from ..model.files import PathLike, atomic
-from .page import SIMULATED
+from ..model.files import PathLike, atomic, existing
+from .page import OUTPUT, SIMULATED
 from .parameters import set_parameters
 from .publishing import GENERATOR, page_of
 
@@ -29,8 +29,7 @@ _LIVE = {
 
 
 def _read(path: Path) -> NotebookNode:
-    if not path.is_file():
-        raise FileNotFoundError(f"The notebook {path} does not exist. Check the path.")
+    existing(path, "The notebook")
     if path.stat().st_size > _LARGEST:
         raise InputError(f"{path} is over 500 MB. Clear its outputs, and save it again.")
     try:
@@ -48,6 +47,15 @@ def _own_cell(source: str) -> NotebookNode:
     return nbformat.v4.new_code_cell(source, metadata={"transient": {"remove_source": True}})
 
 
+def _still(outputs: list[Any], widgets: dict[str, Any]) -> Iterator[NotebookNode]:
+    """Leave out what needs a kernel, and put in what each Output widget held at the end."""
+    for output in outputs:
+        if OUTPUT in (data := output.get("data", {})):
+            yield from _still(widgets[data[OUTPUT]["model_id"]].pop("outputs", []), widgets)
+        elif not _LIVE & set(data):
+            yield nbformat.from_dict(output)
+
+
 def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
     reached = [0]
 
@@ -59,7 +67,6 @@ def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
         notebook,
         # With no folders to search, the kernel is this Python, whatever else is installed.
         AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])),
-        store_widget_state=False,
         resources={"metadata": {"path": str(path.parent)}},
         extra_arguments=["--log-level=ERROR"],
         on_cell_start=on_start,
@@ -74,8 +81,12 @@ def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
             line = notebook.cells[reached[0]].source.strip().partition("\n")[0][:60]
             raise InputError(
                 f"Cell {reached[0]} of {path}, which starts {line!r}, failed with {cause}\n"
-                "Correct it and run this again. Any earlier report is as it was."
+                f"It ran in {path.absolute().parent}. Correct it and run this again. "
+                "Any earlier report is as it was."
             ) from error
+    notebook.metadata.pop("widgets", None)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs = list(_still(cell.outputs, client.widget_state))
 
 
 def publish_notebook(
@@ -131,14 +142,12 @@ def publish_notebook(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     book.cells = [
-        _own_cell(f"{_STILLS}.begin(get_ipython())"),
+        _own_cell(f"_sonarlab = {_STILLS}.begin(get_ipython())"),
         *book.cells,
-        _own_cell(f"{_STILLS}.end(globals(), {path.name!r}, {given!r})"),
+        _own_cell(f"_sonarlab.end(globals(), {path.name!r}, {given!r})"),
     ]
     _run(book, path, progress)
     book.cells = [cell for cell in book.cells if "remove-cell" not in cell.metadata.get("tags", ())]
-    for cell in (cell for cell in book.cells if cell.cell_type == "code"):
-        cell.outputs = [each for each in cell.outputs if not _LIVE & set(each.get("data", ()))]
     if SIMULATED in str(book.cells[-1].outputs):
         book.cells.insert(1, nbformat.v4.new_markdown_cell(SIMULATED))
     page = page_of(book, path.parent, path.stem, code)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -32,13 +33,34 @@ def _literal(text: str | ast.expr, otherwise: Any) -> Any:
         return otherwise
 
 
-def _like(name: str, value: Any, default: ast.expr) -> Any:
+def _usual(default: ast.expr) -> Any:
+    """Give a value of the kind that an expression has, or None if its form does not tell."""
+    match default:
+        case ast.JoinedStr():
+            return ""
+        case ast.BinOp(_, ast.Div(), ast.Constant(str())):
+            return Path()
+        case ast.BinOp(left, _, right):
+            return own if _kind(own := _usual(left)) is _kind(_usual(right)) else None
+        case ast.List() | ast.Tuple() | ast.Set():
+            return _literal(default, [])
+    return _literal(default, None)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _kind(value: Any) -> Any:
+    return float if _is_number(value) else list if isinstance(value, tuple | set) else type(value)
+
+
+def _like(name: str, value: Any, usual: Any) -> Any:
     """Read typed text as the kind of value that the notebook has. It is never run."""
-    usual = _literal(default, "")
-    if not isinstance(value, str) or isinstance(usual, str):
+    if not isinstance(value, str) or isinstance(usual, str | Path):
         return value
     read = _literal({"true": "True", "false": "False"}.get(value.lower(), value.strip()), value)
-    if isinstance(read, str) and usual is not None:
+    if None not in (usual, read) and _kind(read) is not _kind(usual):
         raise InputError(f"{name} must be a value like {usual!r}, but is {value!r}.")
     return read
 
@@ -53,14 +75,16 @@ def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> dic
             raise InputError(f"It has no line '{name} = ...' to set. Its variables are: {names}.")
         _, cell, source, default = own[0]
         match default:
-            case ast.Call(ast.Name("Path"), [ast.Constant(str()) as inner]):
+            case ast.Call(_, [ast.Constant(str()) as inner]):  # Such as Path("a") or Timestamp("b")
                 default = inner
-        written[name] = _like(name, str(value) if hasattr(value, "__fspath__") else value, default)
+        usual = _usual(default)
+        written[name] = _like(name, str(value) if hasattr(value, "__fspath__") else value, usual)
         if _literal(repr(written[name]), name) != written[name]:
             raise InputError(f"{name} must be text, a number, or a list or dict of them.")
         lines = source.encode().splitlines(keepends=True)  # Offsets count bytes.
         start = sum(map(len, lines[: default.lineno - 1])) + default.col_offset
         stop = sum(map(len, lines[: (default.end_lineno or 1) - 1])) + (default.end_col_offset or 0)
-        whole = b"".join(lines)
-        cell.source = f"{whole[:start].decode()}{written[name]!r}{whole[stop:].decode()}".rstrip()
+        whole, text = b"".join(lines), repr(written[name])
+        text = f"__import__('pathlib').Path({text})" if isinstance(usual, Path) else text
+        cell.source = f"{whole[:start].decode()}{text}{whole[stop:].decode()}".rstrip()
     return written

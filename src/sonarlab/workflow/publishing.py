@@ -4,10 +4,10 @@ from html import escape
 from pathlib import Path
 
 import nbformat
-from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from .page import RunReport
+from .prose import Exporter
+from .sections import RunReport
 
 GENERATOR = '<meta name="generator" content="sonarlab">'
 
@@ -34,6 +34,8 @@ pre {{ font-size: 13px; white-space: pre-wrap; overflow-wrap: anywhere }}
 .highlight .c1 {{ color: #667684 }}
 .widget {{ border: 1px solid #d5dde3; border-radius: 6px; padding: .2em 1em 1em; margin: 1em 0 }}
 .setting {{ margin-right: 1.2em; white-space: nowrap; font-size: 14px }}
+.chip {{ color: white; padding: .1em .6em; border-radius: 3px; font-size: 14px }}
+math[display=block] {{ margin: .8em 0 }}
 img {{ max-width: 100% }}
 .anchor-link, .prompt, .logo-block {{ display: none }}
 </style>
@@ -47,9 +49,7 @@ img {{ max-width: 100% }}
 
 def page_of(notebook: NotebookNode, folder: Path, title: str, code: bool = False) -> str:
     """Give an executed notebook as HTML, with the images that it links to in `folder`."""
-    exporter = HTMLExporter(
-        template_name="basic", exclude_input=not code, exclude_output_prompt=True, embed_images=True
-    )
+    exporter = Exporter(template_name="basic", exclude_input=not code, exclude_output_prompt=True)
     body = exporter.from_notebook_node(notebook, {"metadata": {"path": str(folder)}})[0]
     return _PAGE.format(generator=GENERATOR, title=escape(title), body=body)
 

@@ -17,8 +17,8 @@ from ..model.files import PathLike
 from ..model.time import milliseconds, pauses
 from ..plot import elements, nasc_along_track, nasc_by_class, nasc_by_depth, track_map
 from ..plot.pictures import NO_MAP
-from .mapping import map_section
-from .page import RunReport, common_cells, figure, paragraphs, scores_of, tabulated
+from .page import figure, paragraphs, tabulated
+from .sections import RunReport, common_cells, map_section, scores_of
 
 FIGURES = "report.nc"
 

@@ -14,6 +14,7 @@ from ..io.survey import Source
 from ..model.cube import is_cube
 from ..model.echogram import is_log, notes
 from ..model.files import PathLike
+from ..model.provenance import is_simulated
 from ..recipe import Recipe
 from .folder import Folder, with_copies
 from .job import Job
@@ -83,6 +84,7 @@ def run(
     recipe, choices = recipe.fitted(survey)
     name = "cubes" if is_cube(survey) else "logs" if is_log(survey) else "echograms"
     kind, facts = importlib.import_module(f".{name}", __package__), io.describe(survey)
+    facts |= {"Files": notes(survey, "sources")}
     folder.claim(_identity(facts, recipe, survey))
     for choice in choices:
         say(choice)
@@ -91,7 +93,7 @@ def run(
         if labels := recipe.labels():
             labels.copy_to(copy := Path(private) / "labels.db")
             recipe = recipe.replace(classes={"labels": str(copy)})
-        job = Job(scratch, Path(private), facts, [*choices], progress)
+        job = Job(scratch, Path(private), facts, [*choices], progress, is_simulated(survey))
         used = with_copies(kind.analyse(survey, recipe, job), scratch)
         # A model that was trained here is not named, so that with more labels it trains again.
         used = used.replace(classes={"model": recipe.classes.model and used.classes.model})

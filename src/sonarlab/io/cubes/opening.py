@@ -18,6 +18,7 @@ from ...model.chunks import even_chunks
 from ...model.cube import Grid, check_cube, is_cube, make_cube
 from ...model.errors import DataWarning, InputError
 from ...model.graph import Call, Index, from_blocks
+from ...model.provenance import announce, opened
 from ...model.time import SECOND, make_increasing
 from ..sources import File, holds_echograms, locate
 from ..store.cubes import is_cube_store, open_cube_store
@@ -229,7 +230,8 @@ def open_cube(
         return check_cube(source)
     source = source if isinstance(source, str | os.PathLike) else list(source)
     if store := _store(source, storage_options):
-        return open_cube_store(store)
+        announce(str(store))
+        return opened(open_cube_store(store))
     files, clips, failures = _files(source), [], []
     sequence = Sequence(Options(scale, frame_rate, start, origin, colour, window))
     for path in tqdm(files, "Indexing", unit="file", delay=2, leave=False):
@@ -243,4 +245,5 @@ def open_cube(
         raise failures[0] if failures else InputError("The list of files to open is empty.")
     for text in (left_out := [f"left out a file: {error}" for error in failures]):
         warnings.warn(text, DataWarning, stacklevel=2)
-    return _joined(clips, left_out)
+    announce(*files)
+    return opened(_joined(clips, left_out))

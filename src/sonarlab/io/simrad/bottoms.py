@@ -7,7 +7,7 @@ import xarray as xr
 
 from ...model.errors import InputError
 from ...model.files import PathLike
-from ..tables import existing
+from ..tables import bounded
 from . import datagrams as dg
 
 
@@ -32,7 +32,7 @@ def read_bot(path: PathLike, *, frequency: float = 38e3) -> xr.DataArray:
     Traceback (most recent call last):
     sonarlab.model.errors.InputError: ... is not a .bot file ...
     """
-    data = existing(path).read_bytes()
+    data = bounded(path).read_bytes()
     head = data[16 : 4 + int.from_bytes(data[:4], "little")]
     if data[4:8] == b"CON0":
         count = max(len(head) - dg.CON0.itemsize, 0) // dg.TRANSCEIVER.itemsize

@@ -1,0 +1,34 @@
+"""Telling a report what a notebook has used, by audit events that cost nothing otherwise."""
+
+import sys
+from pathlib import PurePath
+from typing import Any
+
+USED = "sonarlab.used"
+SIMULATION = "simulated"
+
+
+def announce(*things: Any) -> None:
+    """Say that files were read, that a recipe was applied, or that data are a `SIMULATION`."""
+    sys.audit(USED, *things)
+
+
+def simulation() -> dict[str, str]:
+    """Announce simulated data, and give the attributes that mark them."""
+    announce(SIMULATION)
+    return {"instrument": SIMULATION}
+
+
+def is_simulated(data: Any) -> bool:
+    """Tell by a Dataset's instrument or channels. A Lowrance log has only its name to say so."""
+    channels = data["channel"].values.tolist() if "channel" in data.coords else []
+    names = [PurePath(each).name for each in data.attrs.get("sources", "").splitlines()]
+    marks = f"{data.attrs.get('instrument')} {channels}"
+    return SIMULATION in marks or any(name.startswith(SIMULATION) for name in names)
+
+
+def opened[T](data: T) -> T:
+    """Give a Dataset back, having announced it if it is simulated."""
+    if is_simulated(data):
+        announce(SIMULATION)
+    return data
