@@ -105,6 +105,10 @@ def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
     moved[100:110], moved[300:330] = 5, -8
     review = sl.widgets.SeabedReview(scene.survey, true + moved, tmp_path / "labels.db")
     assert review.queue["first_ping"].tolist() == [100, 300]
+    review.step()
+    exec(review.code, scope := {"sl": sl, "survey": scene.survey})
+    assert scope["widget"].position == 1 and scope["widget"].recipe == review.recipe
+    review.step(-1)
     before = sl.workflow.run(scene.survey, tmp_path / "a", recipe=review.recipe, report=False)
     review.take_suggestion()
     review.accept()

@@ -26,12 +26,17 @@ def test_edits_outlive_a_new_threshold_and_reach_the_trainer_and_a_run(tmp_path)
     player.reject()
     assert number not in player.table().index
     player.undo()
+    player._keys.value = "r"
+    assert number not in player.table().index
+    player._keys.value = "u"
     for number, speed in before["speed"][:-3].items():
         player.select(number)
         player.label("fast" if speed > before["speed"].median() else "slow")
     player.controls["threshold"].value = 28
     trainer = sl.widgets.Trainer(player, features=["speed"])
     assert trainer.table["label"].count() >= len(before) - 5 and trainer.scores["accuracy"] > 0.8
+    exec(trainer.code, scope := {"sl": sl, "labeler": player})
+    assert scope["scores"]["accuracy"] == trainer.scores["accuracy"]
     out = sl.workflow.run(site.cube, tmp_path / "out", recipe=trainer.recipe)
     tracks = pd.read_csv(out / "tracks.csv")
     assert (

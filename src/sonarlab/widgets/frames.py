@@ -96,7 +96,7 @@ class Frames:
             outlines = np.asarray(_schools(recipe, clean)["outline"], object)
         elif view.schools:
             outlines = self._given_outlines(wide, True)
-        pick = {"channel": [channels.index(own)]}
+        pick = {"channel": slice(at := channels.index(own), at + 1)}  # A list would copy it.
         return _Loaded(key, wide, _unlimited(shown.isel(pick)), water.isel(pick), line, outlines)
 
     def _given_seabed(self, raw: xr.Dataset) -> xr.Dataset:
