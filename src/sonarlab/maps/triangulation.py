@@ -34,7 +34,7 @@ class Triangulation(RegressorMixin, BaseEstimator):
         """Give the estimate at positions."""
         check_is_fitted(self)
         xy, cloud = positions(self, X), self.cloud_
-        with threadpool_limits(1):  # Threads slow SciPy's solve of each triangle fifteenfold.
+        with threadpool_limits(1):  # On a busy machine, threads slow SciPy here fifteenfold.
             z = np.full(len(xy), np.nan) if self.planes_ is None else self.planes_(xy - cloud.xy[0])
         z[np.isnan(z)] = cloud.values[cloud.neighbours(xy[np.isnan(z)], 1, 1)[:, 0]]
         return z
