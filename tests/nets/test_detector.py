@@ -161,7 +161,7 @@ def test_a_run_takes_a_persons_corrections_and_its_report_draws_offline(tmp_path
     assert {path.stem for path in out.glob("*.tif")} == {"depth", "fish", "predators", "vegetation"}
     with browser.page() as (tab, outside):
         tab.goto((out / "report.html").as_uri())
-        tab.wait_for_function("plots().length === 11 && plots().every((p) => p.has_finished())")
+        tab.wait_for_function("plots().length === 12 && plots().every((p) => p.has_finished())")
         text = tab.inner_text("body")
     assert outside == []
     assert all(each in text for each in ("=<b>pike</b>", "validated on real fish", "are simulated"))

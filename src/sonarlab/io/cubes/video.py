@@ -57,7 +57,7 @@ def read_video(path: Path, options: Options, _like: Any = None) -> Clip:
                 if each.size and not (each.is_discard or each.is_corrupt)
             ]
             stamps, is_key = np.array(sorted(packets), np.int64).T
-            unit, shape = stream.time_base, (stream.height, stream.width)
+            unit, shape = stream.time_base, (stream.cctx.height, stream.cctx.width)
     except (av.FFmpegError, IndexError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} is not a video that can be read ({error}). Export it again."
@@ -85,7 +85,7 @@ def write_video(
     first = next(pictures)
     with atomic(path, overwrite=overwrite) as draft, av.open(str(draft), "w", format="mp4") as file:
         stream: Any = file.add_stream("h264", Fraction(rate).limit_denominator(1000))
-        stream.height, stream.width = first.shape[:2]
+        stream.cctx.height, stream.cctx.width = first.shape[:2]
         for picture in itertools.chain([first], pictures):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         file.mux(stream.encode())
