@@ -96,7 +96,7 @@ def test_tracks_hold_through_crossings_and_missed_frames_and_keep_drifters():
     assert tracked["track"].nunique() == 3 and tracked["track"].count() == 115
     assert track(moving(drifter), max_speed=0.1)["track"].isna().all()
     assert track(moving(2 * np.arange(9) + 5j, rate=1))["track"].tolist() == [1] * 9
-    one[22:30] = np.nan
+    one[22:35] = np.nan  # 2.8 s, which is more than the patience.
     assert track(moving(one))["track"].nunique() == 2
 
 

@@ -16,6 +16,7 @@ from ..model.time import nanoseconds
 _ACCELERATION = 0.4  # m/s2: the deviation of what the filter does not foresee, over a second.
 _JITTER = 0.04  # m: the deviation of a small target's centre.
 _SIGMAS = 3.0
+_DOUBTFUL = 0.5  # s that a track of too few targets waits.
 _STALE = 9.0  # What a track that missed the last frame must make up, so as not to seize newcomers.
 _LIMIT = 12.0  # The cost of leaving a track and a target unmatched.
 _STATE = np.dtype(
@@ -36,7 +37,7 @@ class Tracking:
     gate: float = 0.25
     max_speed: float = 3.0
     min_targets: int = 5
-    patience: float = 1.5
+    patience: float = 2.5
 
     def __post_init__(self) -> None:
         require_positive(**vars(self))
@@ -52,11 +53,10 @@ class Tracker:
 
     def expire(self, time: int, frame: int) -> None:
         """End tracks that have waited too long; sooner if in doubt, or noise would make some."""
-        waited = (time - self.tracks["time"]) / (self.settings.patience * 1e9)
+        waited, patience = (time - self.tracks["time"]) / 1e9, self.settings.patience
         is_real = self.tracks["hits"] >= self.settings.min_targets
-        self.tracks = self.tracks[
-            waited <= np.where(is_real | (frame - self.tracks["frame"] <= 2), 1, 1 / 3)
-        ]
+        may_wait = is_real | (frame - self.tracks["frame"] <= 2)
+        self.tracks = self.tracks[waited <= np.where(may_wait, patience, min(patience, _DOUBTFUL))]
 
     def _predicted(self, time: int) -> tuple[np.ndarray, np.ndarray]:
         ahead = self.tracks.copy()
@@ -182,7 +182,7 @@ def track(
     gate: float = 0.25,
     max_speed: float = 3.0,
     min_targets: int = 5,
-    patience: float = 1.5,
+    patience: float = 2.5,
 ) -> Table:
     """Join targets into tracks, with a Kalman filter of constant velocity and optimal assignment.
 
@@ -197,7 +197,7 @@ def track(
         m/s. A track of one target has no velocity, and reaches as far as this speed would.
     min_targets : int, default 5
         Fewer are no track.
-    patience : float, default 1.5
+    patience : float, default 2.5
         The seconds without a target after which a track ends.
 
     Returns

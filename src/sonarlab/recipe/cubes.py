@@ -38,7 +38,7 @@ class Multibeam(Section):
     gate: Positive = 0.25
     max_speed: Positive = 3.0
     min_targets: Annotated[int, Field(ge=1)] = 5
-    patience: Positive = 1.5
+    patience: Positive = 2.5
 
     currents: str | None = None
     heading: float = 0.0
