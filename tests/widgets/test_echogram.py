@@ -39,8 +39,24 @@ def test_widgets_share_a_file_and_say_where_their_settings_came_from(scene, tmp_
     first.save(), second.save()
     both = sl.Recipe.read("s.toml")
     assert (both.integration.threshold, both.view.colours) == (-55, "EK500")
+    second.controls["threshold"].value = -50
+    second.save(), first.save("backup.toml"), first.save()
+    assert sl.Recipe.read("s.toml") == both
+    sl.widgets.Labeler(scene.survey, "a.db", recipe="s.toml").save()
+    with pytest.raises(sl.model.InputError, match=r"a\.db, which a run would lose"):
+        sl.widgets.Labeler(scene.survey, "b.db", recipe="s.toml").save()
     names = [sl.widgets.Echogram(scene.survey).save().name for _ in range(2)]
     assert names == ["recipe.toml", "recipe-2.toml"]
+
+
+def test_the_recipe_opens_the_files_as_they_were_opened(transects):
+    survey = sl.open_survey(transects, environment={"sound_speed": 1400}, transducer_depth=9)
+    viewer = sl.widgets.Echogram(survey, recipe={"view": {"cleaned": True}})
+    for source in (transects, survey):
+        cells = viewer.recipe.apply(viewer.recipe.open(source)).cells
+        assert eg.mean_nasc(cells)[0].sum().compute() == pytest.approx(viewer.frame.nasc, rel=1e-4)
+    with pytest.warns(sl.model.DataWarning, match="environment and transducer_depth"):
+        sl.widgets.Echogram(sl.open_survey(transects), recipe=viewer.recipe)
 
 
 def test_the_code_uses_the_notebooks_own_names(scene, monkeypatch):
@@ -52,6 +68,8 @@ def test_the_code_uses_the_notebooks_own_names(scene, monkeypatch):
     exec(viewer.code, scope := {"sl": sl, "water": water, "found": schools})
     assert scope["widget"].frame.nasc == viewer.frame.nasc
     assert not scope["widget"].frame.outlines.size
+    monkeypatch.setattr(sys.modules["__main__"], "survey", water, raising=False)
+    assert "(your_survey," in sl.widgets.Echogram(water.isel(ping_time=slice(30))).code
 
 
 def test_the_code_and_the_recipe_bring_the_view_back(scene, tmp_path):

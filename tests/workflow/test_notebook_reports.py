@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 
 import nbformat
@@ -69,22 +70,32 @@ def test_a_notebook_as_people_write_it(tmp_path):
         "with (out := w.Output()): display(pd.read_csv('real-vs-simulated/haul.csv'))\n"
         "w.Tab([out, w.Label('<i>plain')])",
         f"print(len(sl.io.read_line({str(data / 'line.evl')!r})))",
+        "fish = ['cod', 'hake']\nurl = ''\nw.VBox([w.SelectMultiple(options=fish, value=fish), "
+        "w.Password('hunter2'), w.FloatText(-122.41942)])",
+        "%reset -f\nfrom IPython.display import Math\nMath('y^3')",
         "from bokeh.plotting import figure, output_notebook, show\n"
         "output_notebook(); plot = figure(); plot.line([1, 2], [3, 4]); show(plot)",
     ]
-    prose = "<details><summary>Answer</summary>\n\nhidden\n\n</details>\n\n$s_A < x^2$\n\n"
-    prose += "![](real-vs-simulated/a%20b.svg)"
+    prose = "<details><summary>Answer</summary>\n\nfolded\n\n</details>\n\n$s_A < x^2$\n\n"
+    prose += "![](real-vs-simulated/a%20b.svg) at $20 a day, and $3\n\n"
+    prose += r"$$\begin{aligned} a &= b \\ c &= d \end{aligned}$$"
     notebook = new_notebook(cells=[*map(new_code_cell, cells), new_markdown_cell(prose)])
     nbformat.write(notebook, tmp_path / "a.ipynb")
     with browser.page() as (tab, outside):
-        tab.goto(sl.workflow.publish_notebook(tmp_path / "a.ipynb").as_uri())
+        given = {"url": "http://ann:hunter2@127.0.0.1/a.zarr"}
+        tab.goto(
+            (page := sl.workflow.publish_notebook(tmp_path / "a.ipynb", parameters=given)).as_uri()
+        )
         tab.wait_for_function("plots().length === 1")
         text = tab.inner_text("body")
-        assert tab.locator("math msup").count() == 1 and tab.inner_text("tbody td") == "21"
+        assert [tab.locator(tag).count() for tag in ("msup", "mtr")] == [2, 2]
+        assert tab.inner_text("tbody td") == "21"
         assert tab.evaluate("document.querySelector('img[src^=data]').naturalWidth") == 7
-    said = ["before", "t: 3", "thrice 9", "<i>plain", "haul.csv", "line.evl"]
+    said = ["before", "t: 3", "thrice 9", "<i>plain", "haul.csv", "line.evl", "cod, hake"]
+    said += ["-122.41942", "at $20 a day, and $3", "127.0.0.1/a.zarr"]
+    assert "hunter2" not in page.read_text()
     assert [each for each in said if each not in text] == [] and outside == []
-    assert not any(each in text for each in ("hidden", "are simulated", "Loading"))
+    assert not any(each in text for each in ("folded", "are simulated", "Loading"))
 
 
 def test_the_record_has_what_was_used_inside_a_function(tmp_path, transects):
@@ -118,6 +129,9 @@ def test_a_failing_cell_is_named_and_the_last_report_stays(tmp_path):
         ("x = False", "true", True),
         ("x = None", "cruise/", "cruise/"),
         ("Path = len\nx = Path('a')", "abc", 3),
+        ("import os\nx = os.environ.get('SURVEY')", "cruise/", "cruise/"),
+        ("import datetime\nx = datetime.date(2024, 6, 1)", "2024-06-02", date(2024, 6, 2)),
+        ("import pathlib\nx = pathlib.Path('~').expanduser()", "2024", Path("2024")),
         ("x = 38 * 1000", "120000", 120000),
         ("from pathlib import Path\nx = Path.home() / 'a'", "b/c", Path("b/c")),
         ("import numpy as np\nx = np.datetime64('2024')", "2025-02", np.datetime64("2025-02")),

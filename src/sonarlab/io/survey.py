@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import fsspec
@@ -225,7 +226,19 @@ def open_survey(
     ecs = None if calibration is None else read_ecs(calibration)
     opener = _Opener(Environment.of(environment), ecs, transducer_depth, upward)
     slope = math.cos(math.radians(tilt)) * (-1 if upward else 1) if upward or tilt else None
+    given: dict[str, Any] = {"transducer_depth": transducer_depth, "upward": upward or None}
+    given |= {"tilt": tilt or None, "calibration": ecs and ecs.digest}
+    given |= {"environment": opener.environment.given() or None, "position": position}
+    given = {name: value for name, value in given.items() if value is not None}
+    reading = given | {"spacing": spacing, "channels": channels, "log_spacing": log_spacing}
+    reading["calibration"] = calibration and str(Path(calibration).expanduser().absolute())
     items = _items(source, storage_options)
+
+    def finished(survey: xr.Dataset) -> xr.Dataset:
+        if isinstance(items[0], File):  # So that a widget's recipe can open the files alike.
+            survey.encoding["reading"] = {k: v for k, v in reading.items() if v is not None}
+        return opened(survey)
+
     if len(items) == 1 and is_log(items[0]):
         return check_log(items[0])
     if logs := [item for item in items if isinstance(item, File) and is_log_file(item)]:
@@ -234,15 +247,11 @@ def open_survey(
                 f"{logs[0]} is a fish finder's log. Open those alone, "
                 "with no calibration, environment, tilt or position."
             )
-        return opened(open_logs(logs, channels, spacing, log_spacing, transducer_depth))
+        return finished(open_logs(logs, channels, spacing, log_spacing, transducer_depth))
     if channels or log_spacing:
         raise InputError(
             "channels and log_spacing are for fish finders. Use survey.isel(channel=...)."
         )
-    given: dict[str, Any] = {"transducer_depth": transducer_depth, "upward": upward or None}
-    given |= {"tilt": tilt or None, "calibration": ecs and ecs.digest}
-    given |= {"environment": opener.environment.given() or None, "position": position}
-    given = {name: value for name, value in given.items() if value is not None}
     if len(items) == 1 and isinstance(file := items[0], File) and file.is_zarr and is_store(file):
         stored = opened(open_store(file))
         # The recipe that made a store also opens it.
@@ -264,4 +273,4 @@ def open_survey(
         )
     history = dict.fromkeys(line for recording in recordings for line in recording.history)
     survey = survey.assign_attrs(history="\n".join(history)) if history else survey
-    return opened(with_step(survey, "open_survey", given) if given else survey)
+    return finished(with_step(survey, "open_survey", given) if given else survey)

@@ -1,16 +1,32 @@
 """Telling a report what a notebook has used, by audit events that cost nothing otherwise."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import PurePath
 from typing import Any
 
 USED = "sonarlab.used"
 SIMULATION = "simulated"
 
+_is_heard = ContextVar("is_heard", default=True)
+
 
 def announce(*things: Any) -> None:
     """Say that files were read, that a recipe was applied, or that data are a `SIMULATION`."""
-    sys.audit(USED, *things)
+    if _is_heard.get():
+        sys.audit(USED, *things)
+
+
+@contextlib.contextmanager
+def unannounced() -> Iterator[None]:
+    """Mark work on data that are sonarlab's own, and not the user's."""
+    token = _is_heard.set(False)
+    try:
+        yield
+    finally:
+        _is_heard.reset(token)
 
 
 def simulation() -> dict[str, str]:

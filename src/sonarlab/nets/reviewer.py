@@ -18,6 +18,7 @@ from ..model.echogram import check, labelled, range_axis
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.graph import fields
+from ..model.provenance import unannounced
 from ..simulate.seabeds import moved, seabed
 from . import training
 from .examples import Examples, Stream
@@ -206,7 +207,8 @@ class SeabedReviewer:
             lambda each: profiles_of(each.survey, each.corrections["line"], each.frequency),
             self.seed,
         )
-        known = simulated(range(10**6, 10**6 + 60))
+        with unannounced():
+            known = simulated(range(10**6, 10**6 + 60))
 
         def batch(step: int) -> Any:
             rng = np.random.default_rng([self.seed, step])

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -141,11 +141,22 @@ class Settings(Section):
             values[name] = values.get(name, {}) | change if isinstance(change, dict) else change
         return self.of(values)
 
-    def changes_from(self, other: Self) -> dict[str, Any]:
-        """Give the settings that differ from another recipe's, as `replace` takes them."""
+    def _flat(self) -> dict[tuple[str, ...], Any]:
+        flat: dict[tuple[str, ...], Any] = {}
+        for name, own in self.model_dump().items():
+            flat |= (
+                {(name, k): v for k, v in own.items()} if isinstance(own, dict) else {(name,): own}
+            )
+        return flat
 
-        def changes(new: Any, old: Any) -> Any:
-            return {k: v for k, v in new.items() if v != old[k]} if isinstance(new, dict) else new
+    def changes_from(self, other: Self) -> set[tuple[str, ...]]:
+        """Name the settings that differ from another recipe's, by section and key."""
+        old = other._flat()
+        return {name for name, value in self._flat().items() if value != old[name]}
 
-        old = other.model_dump()
-        return {k: changes(v, old[k]) for k, v in changes(self.model_dump(), old).items()}
+    def taking(self, other: Self, names: Iterable[tuple[str, ...]]) -> Self:
+        """Give a copy with the named settings of another recipe."""
+        values, new = self.model_dump(), other._flat()
+        for name in names:
+            (values[name[0]] if len(name) > 1 else values)[name[-1]] = new[name]
+        return self.of(values)

@@ -1,5 +1,6 @@
 """How each step of a recipe is applied."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,13 +15,22 @@ from ..io import open_survey, read_line
 from ..io.cubes import holds_cube
 from ..io.survey import Source
 from ..labels import Labels, attach, corrected, edited_line, edited_tracks
-from ..model import NOMINAL_SPEED, InputError, channel_index, is_moving, notes, range_at
+from ..model import (
+    NOMINAL_SPEED,
+    DataWarning,
+    InputError,
+    channel_index,
+    is_moving,
+    notes,
+    range_at,
+)
 from ..model.chunks import is_lazy
 from ..model.cube import is_cube
 from ..model.echogram import channel_key, check, is_log, on_pings
 from ..model.provenance import announce
 from ..model.tables import Table, computed
 from . import classes as classing
+from .sections import Reading
 from .settings import Settings
 
 _FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
@@ -77,7 +87,21 @@ class Recipe(Settings):
             return self.multibeam.open(
                 source[0] if isinstance(source, list) and len(source) == 1 else source
             )
-        return open_survey(source, **dict(self.reading))
+        done = Reading(**getattr(source, "encoding", {}).get("reading", {}))
+        return open_survey(source, **{k: v for k, v in self.reading if v != getattr(done, k)})
+
+    def as_opened(self, survey: xr.Dataset) -> Self:
+        """Take the options that a survey was opened with, and warn of any that it lacks."""
+        if (used := survey.encoding.get("reading")) is None:
+            return self
+        if lacking := sorted(self.reading.model_dump(exclude_defaults=True).keys() - used.keys()):
+            warnings.warn(
+                f"The recipe sets {' and '.join(lacking)}, but this survey was opened without, so "
+                "a run would differ from what is shown. Open it with recipe.open(...).",
+                DataWarning,
+                stacklevel=3,
+            )
+        return self.replace(reading=used)
 
     def tracked(self, cube: xr.Dataset) -> pd.DataFrame:
         """Compute a cube's targets and their tracks, with a person's edits."""

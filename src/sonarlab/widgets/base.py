@@ -13,6 +13,7 @@ from typing import Any, Self
 import ipywidgets as w
 from IPython.display import display
 
+from ..model.errors import InputError
 from ..model.files import PathLike
 from ..plot.showing import load_bokeh
 from ..recipe import Recipe
@@ -21,12 +22,16 @@ from .parts import button, guarded, row
 
 @dataclasses.dataclass(frozen=True)
 class Start:
-    """The settings that a widget starts from, what they are in words, and their file as read."""
+    """The settings that a widget starts from, what they are in words, and their file as read.
+
+    `own` names the settings in that file which the widget has saved.
+    """
 
     recipe: Recipe
     words: str
     file: Path | None = None
     saved: Recipe = dataclasses.field(default_factory=Recipe)
+    own: frozenset[tuple[str, ...]] = frozenset()
 
     @classmethod
     def of(cls, recipe: Any) -> Self:
@@ -49,9 +54,11 @@ class Start:
 
 def named(thing: Any, otherwise: str) -> str:
     """Give the notebook's own name for something, if it has one."""
-    names = [name for name, each in vars(sys.modules["__main__"]).items() if each is thing]
-    names = [name for name in names if not name.startswith("_")]
-    return names[0] if names and otherwise not in names else otherwise
+    variables = vars(sys.modules["__main__"])
+    names = [name for name, each in variables.items() if each is thing and name[0] != "_"]
+    if otherwise in names or not (names or otherwise in variables):
+        return otherwise
+    return names[0] if names else f"your_{otherwise}"  # The usual name is of something else.
 
 
 def keywords(**things: Any) -> list[str]:
@@ -95,15 +102,27 @@ class Widget:
 
         Its own file takes only what this widget has changed, so that several can share one.
         """
-        own, recipe = self._start.file, self.recipe
+        start, recipe = self._start, self.recipe
         names = (Path(f"recipe-{n}.toml" if n > 1 else "recipe.toml") for n in itertools.count(1))
-        target = Path(path or own or next(n for n in names if overwrite or not n.exists()))
-        target, whole = target.expanduser(), recipe
-        if target == own and own.exists():
-            whole = Recipe.read(own).replace(**recipe.changes_from(self._start.saved))
-        whole.write(target, overwrite=overwrite or target == own)
-        self._start = Start(recipe, f"the settings saved in {target}", target, recipe)
-        self._first = self._on_screen()
+        target = Path(path or start.file or next(n for n in names if overwrite or not n.exists()))
+        target = target.expanduser()
+        is_own = start.file is not None and target.resolve() == start.file.resolve()
+        # What it has saved before is saved again, in case another widget has changed that since.
+        own = start.own | recipe.changes_from(start.saved)
+        whole = recipe
+        if is_own and target.exists():
+            theirs = Recipe.read(target)
+            labels = {each.classes.labels for each in (theirs, recipe)} - {None}
+            if len(labels) > 1 and ("classes", "labels") in own and not overwrite:
+                raise InputError(
+                    f"{target} names the labels {theirs.classes.labels}, which a run would lose. "
+                    "Give these widgets one label file, or each its own recipe."
+                )
+            whole = theirs.taking(recipe, own)
+        whole.write(target, overwrite=overwrite or is_own)
+        if is_own or start.file is None:
+            self._start = Start(recipe, f"the settings saved in {target}", target, recipe, own)
+            self._first = self._on_screen()
         return target
 
     def parts(self) -> tuple[w.VBox, list[Any]]:

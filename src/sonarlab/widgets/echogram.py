@@ -77,7 +77,7 @@ class Echogram(Widget):
         recipe: Any = None,
     ) -> None:
         self._begin(recipe)
-        self._is_log = is_log(survey)
+        self._recipe, self._is_log = self._recipe.as_opened(survey), is_log(survey)
         self._given: dict[str, Any] = {"survey": survey, "seabed": seabed, "schools": schools}
         self.survey = self._recipe.prepare(check_either(survey))
         survey = as_levels(self.survey)
@@ -111,6 +111,8 @@ class Echogram(Widget):
             "time": None if self._times == self._whole[0] else time,
             "depth": None if self._depths == self._whole[1] else self._depths,
         }
+        if self._recipe.view.frequency == self._usual_channel:  # Another survey may lack it.
+            zoom["frequency"] = None
         return self._recipe.replace(view=zoom)
 
     def _arguments(self) -> list[str]:
@@ -141,6 +143,7 @@ class Echogram(Widget):
             for channel, label in enumerate(channel_labels(self.survey))
         ]
         chosen = channels[channel_index(self.survey, view.frequency or self._recipe.frequency)][1]
+        self._usual_channel = None if view.frequency else chosen
         self._recipe = self._recipe.replace(view={"frequency": chosen})
         slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
         low, high = view.colour_limits

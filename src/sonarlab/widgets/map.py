@@ -96,6 +96,8 @@ class Map(Widget):
             raise InputError("For tiles the points need a CRS, and for a survey, a column 'time'.")
         self._shown_crs = _MERCATOR if tiles else self._all.crs
         self.viewer = None if survey is None else Echogram(survey, recipe=self._recipe)
+        if self.viewer is not None:
+            self._recipe = self._recipe.replace(reading=dict(self.viewer.recipe.reading))
         self._status, self._redraw = w.HTML(), hv.streams.Counter()
         self._interpolate()
         self.controls = self._make_controls()

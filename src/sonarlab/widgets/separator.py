@@ -196,7 +196,9 @@ class Separator(Echogram):
         for name, values in ({"whole": self.curves["total_NASC"].values} | self.nasc).items():
             title = f"<b style='color:{_PARTS.get(name, MUTED)}'>{name}</b>"
             rows.append([title, *(f"{value:,.1f}" for value in values)])
-        self._table.value = self._numbers = grid(rows)
+        is_unset = not isinstance(self._recipe.separation.threshold, float)
+        unset = "This is a preview: the recipe has no threshold until you move a slider."
+        self._table.value = self._numbers = unset * is_unset + grid(rows)
         for marks in self._marks:
             marks[0].location, marks[1].location = self._levels()
         self._slid.event()

@@ -159,6 +159,7 @@ class Trainer(Widget):
         self.viewer = None
         if survey is not None and "outline" in self.table:
             self.viewer = _Recoloured(survey, recipe=self._recipe.replace(view={"schools": False}))
+            self._recipe = self._recipe.replace(reading=dict(self.viewer.recipe.reading))
             if isinstance(self._labeler, Labeler):
                 self.viewer.zoom(**self._labeler.view)
         self.train()

@@ -31,6 +31,10 @@ _PICTURES = "report.nc"
 _DOTS = 5000  # Of a class, on the track.
 _FAR = 0.5  # Degrees.
 _SHOWN, _PINGS = 3, 900  # Stretches that are pictured, and the pings in each.
+NO_SPEED = (
+    "The log has neither positions nor speeds, so the boat is taken to lie still. If it moved, "
+    "most fish are missed: run it again with --speed in m/s."
+)
 UNVALIDATED = (
     "The detections are model-labelled. The network was trained on simulated logs, and has not "
     "been validated on real fish: look at the echograms before you trust a count."
@@ -96,6 +100,9 @@ def analyse(log: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
             "logged" in log and not recipe.frequency
         )
         job.notes.append(f"Searching {name}{other}.")
+    has_speed = recipe.speed or ("speed" in log and (log["speed"] > 0).any())
+    if log["latitude"].isnull().all() and not has_speed:
+        job.notes.append(NO_SPEED)
     with TqdmCallback(desc="Searching", delay=2, disable=not job.progress):
         seabed = recipe.find_seabed(log).compute()
         found = recipe.detections(log, seabed) if nets.available() else None

@@ -20,6 +20,7 @@ from .publishing import GENERATOR, page_of
 
 _LARGEST = 500_000_000
 _STILLS = "__import__('sonarlab.workflow.stills').workflow.stills"
+_RECORD = "get_ipython().sonarlab_record"  # Out of the reach of %reset.
 # These load scripts from the internet, or talk to a kernel.
 _LIVE = {
     "application/vnd.holoviews_load.v0+json",
@@ -53,6 +54,8 @@ def _still(outputs: list[Any], widgets: dict[str, Any]) -> Iterator[NotebookNode
         if OUTPUT in (data := output.get("data", {})):
             yield from _still(widgets[data[OUTPUT]["model_id"]].pop("outputs", []), widgets)
         elif not _LIVE & set(data):
+            if "text/latex" in data:
+                data.setdefault("text/markdown", data.pop("text/latex"))
             yield nbformat.from_dict(output)
 
 
@@ -142,9 +145,9 @@ def publish_notebook(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     book.cells = [
-        _own_cell(f"_sonarlab = {_STILLS}.begin(get_ipython())"),
+        _own_cell(f"{_RECORD} = {_STILLS}.begin(get_ipython())"),
         *book.cells,
-        _own_cell(f"_sonarlab.end(globals(), {path.name!r}, {given!r})"),
+        _own_cell(f"{_RECORD}.end(globals(), {path.name!r}, {given!r})"),
     ]
     _run(book, path, progress)
     book.cells = [cell for cell in book.cells if "remove-cell" not in cell.metadata.get("tags", ())]

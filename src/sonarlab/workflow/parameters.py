@@ -2,13 +2,15 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
 from ..model.errors import InputError
+
+_OF_TEXT = ("Path", "Timestamp", "Timedelta", "to_datetime", "datetime64", "fromisoformat")
+_PATH = "__import__('pathlib').Path"
 
 
 def _assignments(notebook: NotebookNode) -> Iterator[tuple[str, NotebookNode, str, ast.expr]]:
@@ -38,13 +40,29 @@ def _usual(default: ast.expr) -> Any:
     match default:
         case ast.JoinedStr():
             return ""
-        case ast.BinOp(_, ast.Div(), ast.Constant(str())):
-            return Path()
         case ast.BinOp(left, _, right):
             return own if _kind(own := _usual(left)) is _kind(_usual(right)) else None
         case ast.List() | ast.Tuple() | ast.Set():
             return _literal(default, [])
     return _literal(default, None)
+
+
+def _name(node: ast.AST) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
+def _maker(default: ast.expr, value: Any) -> str:
+    """Give what turns text into a date or a path, if the expression makes one."""
+    match default:
+        case ast.Call(maker) if _name(maker) in ("date", "datetime"):
+            return f"{ast.unparse(maker)}.fromisoformat"
+        case ast.BinOp(_, ast.Div(), ast.Constant(str())):
+            return _PATH
+        case ast.BinOp(_, ast.Div()) if _usual(default) is None:
+            return "" if _is_number(_literal(str(value), None)) else _PATH
+        case ast.Call(maker) if "Path" in map(_name, ast.walk(maker)):
+            return _PATH
+    return ""
 
 
 def _is_number(value: Any) -> bool:
@@ -57,7 +75,7 @@ def _kind(value: Any) -> Any:
 
 def _like(name: str, value: Any, usual: Any) -> Any:
     """Read typed text as the kind of value that the notebook has. It is never run."""
-    if not isinstance(value, str) or isinstance(usual, str | Path):
+    if not isinstance(value, str) or isinstance(usual, str):
         return value
     read = _literal({"true": "True", "false": "False"}.get(value.lower(), value.strip()), value)
     if None not in (usual, read) and _kind(read) is not _kind(usual):
@@ -75,9 +93,10 @@ def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> dic
             raise InputError(f"It has no line '{name} = ...' to set. Its variables are: {names}.")
         _, cell, source, default = own[0]
         match default:
-            case ast.Call(_, [ast.Constant(str()) as inner]):  # Such as Path("a") or Timestamp("b")
+            case ast.Call(maker, [ast.Constant(str()) as inner]) if _name(maker) in _OF_TEXT:
                 default = inner
-        usual = _usual(default)
+        usual, wrapper = _usual(default), _maker(default, value)
+        usual = "" if wrapper else usual
         written[name] = _like(name, str(value) if hasattr(value, "__fspath__") else value, usual)
         if _literal(repr(written[name]), name) != written[name]:
             raise InputError(f"{name} must be text, a number, or a list or dict of them.")
@@ -85,6 +104,6 @@ def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> dic
         start = sum(map(len, lines[: default.lineno - 1])) + default.col_offset
         stop = sum(map(len, lines[: (default.end_lineno or 1) - 1])) + (default.end_col_offset or 0)
         whole, text = b"".join(lines), repr(written[name])
-        text = f"__import__('pathlib').Path({text})" if isinstance(usual, Path) else text
+        text = f"{wrapper}({text})" if wrapper else text
         cell.source = f"{whole[:start].decode()}{text}{whole[stop:].decode()}".rstrip()
     return written

@@ -16,19 +16,21 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
 from ..model.errors import DataWarning
 
-_SOURCE = re.compile(r"""(<img\b[^>]*?\ssrc=)(["'])(?!data:)(.*?)\2""", re.IGNORECASE)
+_SOURCE = re.compile(r"""(<img\b[^>]*?\ssrc=)(?!["']?data:)("[^"]*"|'[^']*'|[^\s>]+)""", re.I)
 
 
 def _typeset(latex: str, display: str) -> str:
+    known = re.sub(r"\\label\{.*?\}", "", latex).replace("{aligned}", "{align*}")
     try:
-        return convert(latex, display=display)
+        return convert(known, display=display)
     except Exception:  # Its errors have no base of their own. The source still says what is meant.
         return f"<code>{html.escape(latex)}</code>"
 
 
 class _Renderer(IPythonRenderer):
     def inline_math(self, body: str) -> str:
-        return _typeset(body, "inline")
+        is_prices = body[:1].isdigit() and body[-1:].isspace()  # As in "$20 a day, and $3".
+        return super().inline_math(body) if is_prices else _typeset(body, "inline")
 
     def block_math(self, body: str) -> str:
         return _typeset(body, "block")
@@ -38,11 +40,11 @@ class _Renderer(IPythonRenderer):
         return self.block_math(body if is_bare else rf"\begin{{{name}}}{body}\end{{{name}}}")
 
 
-def _with_images(text: str, folder: Path) -> str:
-    """Embed them here, as nbconvert's way closes every HTML block, and so unfolds a <details>."""
+def with_images(text: str, folder: Path) -> str:
+    """Embed the images of some HTML. nbconvert's way closes each block, unfolding a <details>."""
 
     def embedded(found: re.Match[str]) -> str:
-        file = folder / unquote(name := html.unescape(found[3]))
+        file = folder / unquote(name := html.unescape(found[2].strip("\"'")))
         kind = mimetypes.guess_type(file)[0] or ""
         if kind.startswith("image/") and file.is_file():
             return f'{found[1]}"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"'
@@ -62,4 +64,4 @@ class Exporter(HTMLExporter):
         attachments = context.get("cell", {}).get("attachments", {})
         renderer = _Renderer(escape=False, attachments=attachments)
         folder = Path(context["resources"]["metadata"]["path"])
-        return _with_images(MarkdownWithMath(renderer).render(source), folder)
+        return with_images(MarkdownWithMath(renderer).render(source), folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from .prose import Exporter
+from .prose import Exporter, with_images
 from .sections import RunReport
 
 GENERATOR = '<meta name="generator" content="sonarlab">'
@@ -49,6 +49,11 @@ img {{ max-width: 100% }}
 
 def page_of(notebook: NotebookNode, folder: Path, title: str, code: bool = False) -> str:
     """Give an executed notebook as HTML, with the images that it links to in `folder`."""
+    for data in (
+        each.get("data", {}) for cell in notebook.cells for each in cell.get("outputs", ())
+    ):
+        if "<script" not in data.get("text/html", "<script"):
+            data["text/html"] = with_images(data["text/html"], folder)
     exporter = Exporter(template_name="basic", exclude_input=not code, exclude_output_prompt=True)
     body = exporter.from_notebook_node(notebook, {"metadata": {"path": str(folder)}})[0]
     return _PAGE.format(generator=GENERATOR, title=escape(title), body=body)

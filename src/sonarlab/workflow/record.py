@@ -9,11 +9,19 @@ from typing import Any
 
 from IPython.display import HTML
 
+from ..io.sources import public
 from ..model.provenance import SIMULATION, USED
 from ..recipe import Recipe
 from ..widgets.base import Widget
 from .job import versions
 from .page import SIMULATED, listed
+
+
+def _hidden(value: Any) -> Any:
+    """Drop the passwords from any URLs."""
+    if isinstance(value, list | tuple):
+        return [_hidden(each) for each in value]
+    return public(value) if isinstance(value, str) else value
 
 
 class Record:
@@ -66,7 +74,7 @@ class Record:
         files = [name for name in list(self._files) if "://" in name or Path(name).exists()]
         facts = {
             "Notebook": [f"{notebook}, run on {datetime.now(UTC):%F %H:%M} UTC"],
-            "Parameters": [f"{name} = {value!r}" for name, value in parameters.items()],
+            "Parameters": [f"{name} = {_hidden(value)!r}" for name, value in parameters.items()],
             "Inputs": [name.removeprefix(f"{self._folder}{os.sep}") for name in files],
             "Versions": [versions()],
         }

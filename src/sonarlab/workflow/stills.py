@@ -18,14 +18,14 @@ from .page import OUTPUT, bokeh_script, figure, paragraphs
 from .record import Record
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, between: str) -> str:
     match value:
         case bool():
             return "yes" if value else "no"
         case float():
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+            return f"{value:.8g}"
         case tuple():
-            return " to ".join(map(_text, value))
+            return between.join(_text(each, between) for each in value)
     return str(value)
 
 
@@ -50,10 +50,15 @@ def _state(control: Any) -> str:
         case w.Button() if colour := control.style.button_color:
             text = escape(control.description)
             return f"<span class='chip' style='background:{escape(colour)}'>{text}</span> "
-    if not (getattr(control, "description", "") and hasattr(control, "value")):
+    if not isinstance(control, w.ValueWidget) or isinstance(control, w.Play | w.FileUpload):
         return ""
-    value = escape(_text(getattr(control, "label", control.value)))
-    return f"<span class='setting'>{escape(control.description)}: <b>{value}</b></span> "
+    value = getattr(control, "label", control.value)
+    value = float(f"{value:.3g}") if isinstance(control, w.FloatLogSlider) else value
+    text = _text(value, ", " if isinstance(control, w.SelectMultiple) else " to ")
+    text = "(hidden)" if isinstance(control, w.Password) else text
+    if not (name := getattr(control, "description", "")) and not text:
+        return ""
+    return f"<span class='setting'>{escape(name + ': ' * bool(name))}<b>{escape(text)}</b></span> "
 
 
 def _show_controls(controls: w.DOMWidget) -> None:
