@@ -211,13 +211,14 @@ def convert(
         from .io import describe, write_store
         from .io.sources import public
         from .io.store import spacing_of
+        from .recipe import Recipe
 
         settings = _recipe(context.params)
         settings = settings.replace(
             reading={"spacing": settings.reading.spacing or spacing_of(out)}
         )
         write_store(settings.open(inputs), out)
-        _say(f"{public(out)} holds {describe(type(settings)().open(out))['Times'][0]}")
+        _say(f"{public(out)} holds {describe(Recipe().open(out))['Times'][0]}")
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from ..model.chunks import loaded
+from ..model.chunks import even_chunks, loaded
 from ..model.decibels import kernel
 from ..model.echogram import one_channel, pings_of, range_axis
 from ..model.errors import require_positive
@@ -150,7 +150,7 @@ def along_track(
             rows,
         )
 
-    sizes = np.diff(np.r_[0 : columns.size : size, columns.size]).tolist()
+    sizes = even_chunks(columns.size, 1, size)
     data: Any = from_blocks("along", make, [(len(rows),), sizes], np.float32, [levels.data])
     time = nanoseconds(log["ping_time"].values)
     coords: dict[str, Any] = {"range": spacing * (np.arange(len(rows)) + 0.5), "distance": columns}

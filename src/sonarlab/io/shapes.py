@@ -59,12 +59,11 @@ def read_points(
     'POINT (8.31 47.02)'
     """
     path = bounded(path)
-    if path.suffix.lower() in _GIS:
-        table = _layers(path, crs).explode(ignore_index=True)
-        if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
-            raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
-    else:
-        points = located(read_table(path), str(path), x, y, crs)
+    if path.suffix.lower() not in _GIS:
+        return located(read_table(path), str(path), x, y, crs)
+    table = _layers(path, crs).explode(ignore_index=True)
+    if (points := table[shapely.get_type_id(table.geometry.values) == _POINT]).empty:
+        raise InputError(f"{path} holds no points. A shoreline is read by read_outline.")
     return points
 
 

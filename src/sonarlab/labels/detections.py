@@ -11,7 +11,7 @@ import xarray as xr
 from ..model.chunks import loaded
 from ..model.errors import DataWarning
 from ..model.files import PathLike
-from ..model.outlines import BAD_DATA, overlapping
+from ..model.outlines import BAD_DATA, bounds_of, overlapping
 from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds
 from .joining import classed, covering
@@ -31,7 +31,7 @@ def twins(shapes: Any, outlines: Any) -> np.ndarray:
 
 
 def _described(regions: pd.DataFrame, log: xr.Dataset | None) -> pd.DataFrame:
-    start, top, end, bottom = shapely.bounds(np.asarray(regions["outline"], object)).T
+    start, top, end, bottom = bounds_of(regions["outline"])
     middle = (start + end) / 2
     table = regions[["label", "outline"]].rename(columns={"label": "class"})
     table = table.assign(
@@ -93,5 +93,5 @@ def corrected(
     kept = found[~is_hidden | (found["origin"] == "person")]
     both = pd.concat([kept, _described(drawn, log).assign(origin="person")])
     both = both[both["class"] != NOTHING].reindex(columns=found.columns)
-    starts = shapely.bounds(np.asarray(both["outline"], object))[:, 0]
+    starts = bounds_of(both["outline"])[0]
     return both.iloc[starts.argsort(kind="stable")].reset_index(drop=True)

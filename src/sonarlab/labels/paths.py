@@ -65,9 +65,10 @@ def edited_tracks(tracked: pd.DataFrame, labels: Labels | PathLike) -> pd.DataFr
     number = tracked["track"].to_numpy(np.int64, copy=True, na_value=0)
     time, xy = milliseconds(tracked["time"].to_numpy()), tracked[["x", "y"]].to_numpy()
     order = time.argsort(kind="stable")
+    ascending = time[order]
 
     def track_at(point: np.ndarray) -> int:
-        own = order[slice(*np.searchsorted(time[order], point[2] + np.array([-1, 1])))]
+        own = order[slice(*np.searchsorted(ascending, point[2] + np.array([-1, 1])))]
         away = np.hypot(*(xy[own] - point[:2]).T)
         return int(number[own[away.argmin()]]) if (away <= _NEAR).any() else 0
 

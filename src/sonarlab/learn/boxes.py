@@ -5,6 +5,8 @@ import pandas as pd
 import shapely
 from scipy.sparse import coo_array, csgraph
 
+from ..model.outlines import bounds_of
+
 
 def overlap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Give intersection over union, broadcasting."""
@@ -55,7 +57,7 @@ def seams(boxes: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 def matches(found: pd.DataFrame, true: pd.DataFrame, least: float = 0.5) -> np.ndarray:
     """Give each detection the row of the true object that it is the best claim to, or -1."""
-    ours, theirs = (shapely.bounds(np.asarray(each["outline"], object)) for each in (found, true))
+    ours, theirs = (bounds_of(each["outline"]).T for each in (found, true))
     out, is_free = np.full(len(ours), -1), np.ones(len(theirs), bool)
     for row in np.argsort(-found["score"].to_numpy(), kind="stable") if len(theirs) else ():
         if (shared := overlap(ours[row], theirs) * is_free).max() >= least:

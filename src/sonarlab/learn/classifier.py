@@ -1,8 +1,6 @@
 """One interface to the forest, the SVM and nearest neighbours."""
 
-import json
 import warnings
-import zipfile
 from typing import Any, Self
 
 import dask.dataframe as dd
@@ -18,15 +16,16 @@ from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..model.archives import reading_archive, write_archive
 from ..model.errors import DataWarning, InputError
-from ..model.files import PathLike, atomic, existing
+from ..model.files import PathLike
 from ..model.tables import map_tables
 from .inputs import Scale, training_data
 
 KINDS = ("forest", "svm", "knn")
 VERSION = 1
 _BALANCES = ("weights", "undersample", None)
-_LARGEST, _MOST_TREES, _PROBES = 4 * 2**30, 100_000, 200
+_GIGABYTES, _MOST_TREES, _PROBES = 4, 100_000, 200
 
 
 def undersampled(codes: np.ndarray, size: int, rng: Any) -> np.ndarray:
@@ -257,36 +256,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "classes": self.classes_.tolist(),
             "scores": getattr(self, "scores_", None) if scores is None else scores.to_dict(),
         }
-        text = json.dumps(about, default=lambda value: value.tolist())
-        with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-            np.savez_compressed(
-                file, about=text, features=X, labels=codes, probe=self._probabilities(X[:_PROBES])
-            )
+        arrays = {"features": X, "labels": codes, "probe": self._probabilities(X[:_PROBES])}
+        write_archive(path, about, arrays, overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Load a saved model. It warns if this scikit-learn does not give the very same one."""
-        path = existing(path, "The model")
-        try:
-            with np.load(path, allow_pickle=False) as saved:
-                if sum(entry.file_size for entry in saved.zip.infolist()) > _LARGEST:
-                    raise ValueError("it is over the limit of 4 GB")
-                about = json.loads(saved["about"].item())
-                if about["sonarlab_model"] != VERSION:
-                    raise ValueError(
-                        f"its format, {about['sonarlab_model']}, needs a newer sonarlab"
-                    )
-                X, codes, probe = saved["features"], saved["labels"], saved["probe"]
+        what = "a model that Classifier.save wrote"
+        with reading_archive(path, what, _GIGABYTES) as (about, saved):
+            if about["sonarlab_model"] != VERSION:
+                raise ValueError(f"its format, {about['sonarlab_model']}, needs a newer sonarlab")
+            X, codes, probe = saved["features"], saved["labels"], saved["probe"]
             model = cls(
                 **about["settings"] | {"percentiles": tuple(about["settings"]["percentiles"])}
             )
             table = X if about["features"] is None else pd.DataFrame(X, columns=about["features"])
             model.fit(table, np.array(about["classes"])[codes])
-        except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
-            cause = "it is not an .npz file" if "pickle" in str(error) else error
-            raise InputError(
-                f"{path} is not a model that Classifier.save wrote: {cause}."
-            ) from None
         model.scores_ = about["scores"]
         if not np.allclose(model._probabilities(X[:_PROBES]), probe, atol=1e-6):
             text = "another scikit-learn, so the same labels give a slightly different model"

@@ -12,6 +12,7 @@ import xarray as xr
 from ..echogram.resampling import Course
 from ..model.echogram import one_channel
 from ..model.errors import InputError, require_positive
+from ..model.outlines import bounds_of
 from ..model.places import located, metric_crs, projected
 from ..model.tables import computed
 from ..model.time import milliseconds
@@ -20,13 +21,9 @@ from .search import triangles
 _NEAREST = 1.0  # m: a fish nearer than this would count for thousands.
 
 
-def _bounds(outlines: Any) -> np.ndarray:
-    return shapely.bounds(np.asarray(outlines, object)).reshape(-1, 4).T
-
-
 def _spanned(time: np.ndarray, outlines: Any) -> np.ndarray:
     """Mark the pings that any outline reaches over."""
-    start, _, end, _ = np.sort(_bounds(outlines))
+    start, _, end, _ = np.sort(bounds_of(outlines))
     return np.searchsorted(start, time, "right") > np.searchsorted(end, time)
 
 
@@ -87,7 +84,7 @@ def concentrations(
         sailed = sailed * ~_spanned(time, regions["outline"][regions["region_type"] == "no data"])
     if not (sailed > 0).any():
         raise InputError("The boat made no way, so it swept no water to count fish in.")
-    start, top, end, bottom = _bounds(found["outline"])
+    start, top, end, bottom = bounds_of(found["outline"])
     ping = np.searchsorted(time, (start + end) / 2).clip(max=time.size - 1)
     is_counted = (sailed[ping] > 0) & (time[ping] >= start - 1e3) & (time[ping] <= end + 1e3)
     # An arch is nearest at its top, where its thickness is the pulse's and not the beam's.

@@ -1,6 +1,6 @@
 """Outlines: MultiPolygons in milliseconds since 1970 and metres of depth, and their samples."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -93,7 +93,12 @@ def as_outline(geometry: shapely.Geometry) -> shapely.MultiPolygon:
     return shapely.MultiPolygon([part for part in shapely.get_parts(valid) if not part.is_empty])
 
 
-def overlapping(outlines: np.ndarray, first: float, last: float) -> np.ndarray:
+def bounds_of(outlines: Any) -> np.ndarray:
+    """Give the starts, tops, ends and bottoms of an array or a column of outlines, as four rows."""
+    return shapely.bounds(np.asarray(outlines, object)).T
+
+
+def overlapping(outlines: Any, first: float, last: float) -> np.ndarray:
     """Mark the outlines that reach into a stretch of time, in milliseconds."""
-    left, _, right, _ = shapely.bounds(outlines).T
+    left, _, right, _ = bounds_of(outlines)
     return (left <= last) & (right >= first)

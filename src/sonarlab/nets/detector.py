@@ -9,7 +9,6 @@ import equinox as eqx
 import jax
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from dask.system import CPU_COUNT
 from tqdm.auto import tqdm
@@ -23,6 +22,7 @@ from ..model.echogram import one_channel, pings_of, range_axis
 from ..model.errors import InputError
 from ..model.files import PathLike
 from ..model.graph import Call, Index, from_blocks, in_memory
+from ..model.outlines import bounds_of
 from ..model.tables import Table, boxed, computed, from_boxes, scan_tables
 from ..model.time import milliseconds
 from ..simulate.logs import CLASSES
@@ -93,7 +93,7 @@ def _examples(
 ) -> list[Example]:
     """Cut a log into strips, with the boxes of its objects."""
     course, time = Course.of(log), milliseconds(log["ping_time"].values)
-    left, top, right, base = shapely.bounds(np.asarray(objects["outline"], object)).reshape(-1, 4).T
+    left, top, right, base = bounds_of(objects["outline"])
     draft = np.interp(left, time, log["transducer_depth"].values)
     left, right = (np.interp(each, time, course.along) / STEP for each in (left, right))
     boxes = np.c_[

@@ -257,10 +257,11 @@ class SeabedReviewer:
         xarray.DataArray, or a pair of them
             On `ping_time`; NaN where there is no line. Lazy if `survey` or `line` is.
         """
-        if (spacing := range_axis(check(survey))[1]) > COARSEST:
+        survey = check(survey)
+        if (spacing := range_axis(survey)[1]) > COARSEST:
             text = f"Samples {spacing:g} m apart are too coarse to show errors of {STRONG} m."
             raise InputError(f"{text} Review the line on the pings as they were recorded.")
-        survey, rows = check(survey), Pings(profiles_of(survey, line, frequency), dtype=np.float32)
+        rows = Pings(profiles_of(survey, line, frequency), dtype=np.float32)
         function = functools.partial(_predict, jax.tree.map(np.asarray, self.network), uncertainty)
         both = map_pings(
             function,

@@ -1,7 +1,5 @@
 """The one training loop, and the files that networks are kept in."""
 
-import json
-import zipfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,11 +12,12 @@ import numpy as np
 import optax
 from tqdm.auto import tqdm
 
+from ..model.archives import reading_archive, write_archive
 from ..model.errors import InputError, require_positive
-from ..model.files import PathLike, atomic, existing
+from ..model.files import PathLike
 
 WEIGHTS = Path(__file__).with_name("weights")
-_VERSION, _LARGEST, _SAVE_EVERY = 1, 2**30, 100
+_VERSION, _GIGABYTES, _SAVE_EVERY = 1, 1, 100
 
 type Net = tuple[Any, Any]
 """An Equinox module, and the state of its batch normalisation."""
@@ -26,10 +25,9 @@ type Net = tuple[Any, Any]
 
 def save(path: PathLike, kind: str, about: Mapping[str, Any], tree: Any, overwrite: bool) -> None:
     """Write the arrays of a tree as ``.npz``, with no code in it."""
-    arrays = jax.tree.leaves(eqx.filter(tree, eqx.is_array))
-    text = json.dumps({"sonarlab_net": _VERSION, "kind": kind, **about})
-    with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, *map(np.asarray, arrays), about=text)
+    leaves = jax.tree.leaves(eqx.filter(tree, eqx.is_array))
+    arrays = {f"arr_{i}": np.asarray(leaf) for i, leaf in enumerate(leaves)}
+    write_archive(path, {"sonarlab_net": _VERSION, "kind": kind, **about}, arrays, overwrite)
 
 
 def _is_blank(leaf: Any) -> bool:
@@ -43,25 +41,16 @@ def load(
 
     Only its shapes are worked out, as drawing random weights would take JAX some seconds.
     """
-    path = existing(path, "The model")
-    try:
-        with np.load(path, allow_pickle=False) as saved:
-            if sum(entry.file_size for entry in saved.zip.infolist()) > _LARGEST:
-                raise ValueError("it is over the limit of 1 GB")
-            about = json.loads(saved["about"].item())
-            if about["sonarlab_net"] != _VERSION or about["kind"] != kind:
-                raise ValueError(f"it is a {about['kind']} of format {about['sonarlab_net']}")
-            arrays, rest = eqx.partition(eqx.filter_eval_shape(skeleton, about), _is_blank)
-            blanks, shape = jax.tree.flatten(arrays)
-            leaves = [
-                jax.device_put(saved[f"arr_{i}"].astype(like.dtype).reshape(like.shape))
-                for i, like in enumerate(blanks)
-            ]
-    except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
-        cause = "it is not an .npz file" if "pickle" in str(error) else error
-        raise InputError(
-            f"{path} is not a saved {kind} that this sonarlab reads: {cause}."
-        ) from None
+    what = f"a saved {kind} that this sonarlab reads"
+    with reading_archive(path, what, _GIGABYTES) as (about, saved):
+        if about["sonarlab_net"] != _VERSION or about["kind"] != kind:
+            raise ValueError(f"it is a {about['kind']} of format {about['sonarlab_net']}")
+        arrays, rest = eqx.partition(eqx.filter_eval_shape(skeleton, about), _is_blank)
+        blanks, shape = jax.tree.flatten(arrays)
+        leaves = [
+            jax.device_put(saved[f"arr_{i}"].astype(like.dtype).reshape(like.shape))
+            for i, like in enumerate(blanks)
+        ]
     return about, eqx.combine(jax.tree.unflatten(shape, leaves), rest)
 
 

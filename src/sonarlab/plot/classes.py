@@ -7,10 +7,9 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 
-from ..model.outlines import overlapping, paint_each, sample_runs, spans
+from ..model.outlines import bounds_of, overlapping, paint_each, sample_runs, spans
 from ..model.time import from_milliseconds, milliseconds
 from .elements import DEPTH, MUTED, SERIES, SV, TIME, styled
 
@@ -134,7 +133,7 @@ def scatter(
 
 def boxes(outlines: Any, names: Any, classes: Sequence[str]) -> hv.Rectangles:
     """Draw the boxes round outlines, unfilled, each in the colour of its class."""
-    start, top, end, bottom = shapely.bounds(np.asarray(outlines, object)).reshape(-1, 4).T
+    start, top, end, bottom = bounds_of(outlines)
     colours = [colour_of(name, classes) for name in names]
     data = (from_milliseconds(start), top, from_milliseconds(end), bottom, colours)
     drawn = hv.Rectangles(data, [TIME, DEPTH, "end", "bottom"], "colour")

@@ -143,12 +143,8 @@ def _objects(
     return pd.concat(tables or [empty], ignore_index=True)
 
 
-def _in_view(x: Any, y: Any, margin: float = 0) -> Any:
-    return (
-        (np.hypot(x, y) < 10 - margin)
-        & (y - margin > np.abs(x) * 0.47 + 0.3)
-        & (np.abs(x) < _SIDE / 2 - margin)
-    )
+def _in_view(x: Any, y: Any) -> Any:
+    return (np.hypot(x, y) < 10) & (y > np.abs(x) * 0.47 + 0.3) & (np.abs(x) < _SIDE / 2)
 
 
 def _paint(frame: np.ndarray, grid: Grid, body: Any) -> None:

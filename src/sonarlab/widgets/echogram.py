@@ -185,7 +185,7 @@ class Echogram(Widget):
         old = (self._times, self._depths)
         if time is not None:
             given = np.array(time, "datetime64[ns]")
-            start, end = np.sort(np.where(np.isnat(given), time_extent(self.survey), given))
+            start, end = np.sort(np.where(np.isnat(given), self._whole[0], given))
             self._times = (start, max(end, start + np.timedelta64(10, "ms")))
         if depth is not None:
             top, bottom = sorted(map(float, depth))
@@ -240,7 +240,7 @@ class Echogram(Widget):
         time = self._track.index.to_numpy()[
             np.argmin(np.hypot(east * np.cos(np.radians(y)), north))
         ]
-        first, last = time_extent(self.survey)
+        first, last = self._whole[0]
         half = min(self._times[1] - self._times[0], (last - first) // 4) // 2
         self.zoom(time=(time - half, time + half))
 
@@ -248,7 +248,7 @@ class Echogram(Widget):
         plot.state.title.text, plot.state.toolbar.logo = self.frame.note, None
         is_new = not plot.state.tags
         if is_new:
-            whole = milliseconds(np.array(time_extent(self.survey)))
+            whole = milliseconds(np.array(self._whole[0]))
             plot.state.x_range.update(reset_start=whole[0], reset_end=whole[1])
             plot.state.y_range.update(reset_start=self._deepest, reset_end=0)
             plot.state.js_on_change("tags", CustomJS(code=_REPORT_AXES))

@@ -24,12 +24,21 @@ from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
-from ..plot.pictures import time_extent
 from .base import Start
 from .catalogue import Catalogue, Detections
 from .drawing import Drawing
 from .echogram import Echogram
-from .parts import button, class_buttons, going_on, guarded, key_box, own_labels, row, sized
+from .parts import (
+    button,
+    class_buttons,
+    flipped,
+    going_on,
+    guarded,
+    key_box,
+    own_labels,
+    row,
+    sized,
+)
 
 _SIZES = [(name, side) for name in ("candidate", "link", "school") for side in (0, 1)]
 
@@ -189,7 +198,7 @@ class Labeler(Echogram):
 
     def _flipped(self, verb: str, action: str | None) -> None:
         self.selected, self._region = None, None
-        self._refresh(f"{verb}: {action}." if action else "There is nothing more.", reload=True)
+        self._refresh(flipped(verb, action), reload=True)
 
     def next_unlabelled(self) -> None:
         """Go to the next school that no person has labelled, after the selection."""
@@ -225,7 +234,7 @@ class Labeler(Echogram):
 
     def _go_to(self, outline: Any) -> None:
         left, top, right, bottom = outline.bounds
-        first, last = milliseconds(np.array(time_extent(self.survey)))
+        first, last = milliseconds(np.array(self._whole[0]))
         width = min(10 * (right - left), last - first)
         start = np.clip((left + right - width) / 2, first, last - width)
         is_seen = self._depths[0] <= top and bottom <= self._depths[1]
@@ -250,9 +259,7 @@ class Labeler(Echogram):
         names = self._names()
         self.classes += [name for name in names.unique() if name not in (*self.classes, *BAD_DATA)]
         counts = names[self._regions["origin"][names.index] == "person"].value_counts()
-        self._buttons.children = class_buttons(
-            self.classes, counts, lambda name: self._guarded(partial(self.label, name))
-        )
+        self._buttons.children = class_buttons(self._said, self.classes, self.label, counts)
         if reload:
             self._catalogue.update(self._recipe)
             self._frames.forget()
@@ -352,7 +359,7 @@ class Labeler(Echogram):
         def guesses() -> hv.Rectangles:
             found = self._catalogue.everything()
             ends = milliseconds(np.array(self._times))
-            seen = found.iloc[overlapping(np.asarray(found["outline"], object), *ends)][:3000]
+            seen = found.iloc[overlapping(found["outline"], *ends)][:3000]
             return pictures.boxes(seen["outline"], seen["class"], self.classes)
 
         def selection() -> hv.Curve:

@@ -85,12 +85,23 @@ def grid(rows: Iterable[Iterable[Any]]) -> str:
     return f"<table>{''.join(f'<tr>{"".join(map(cell, each))}</tr>' for each in rows)}</table>"
 
 
-def class_buttons(classes: list[str], counts: Any, action: Callable[[str], Any]) -> list[w.Button]:
-    """Make a button for each class, in its colour and with its count; `action` gives its call."""
+def class_buttons(
+    status: w.HTML, classes: list[str], label: Callable[[str], Any], counts: Any
+) -> list[w.Button]:
+    """Make a button that gives each class, in its colour and with its count."""
     return [
-        button(f"{number}. {name} ({counts.get(name, 0)})", action(name), colour_of(name, classes))
+        button(
+            f"{number}. {name} ({counts.get(name, 0)})",
+            guarded(status, partial(label, name)),
+            colour_of(name, classes),
+        )
         for number, name in enumerate(classes, 1)
     ]
+
+
+def flipped(verb: str, action: str | None) -> str:
+    """Say what an undo or a redo did."""
+    return f"{verb}: {action}." if action else "There is nothing more."
 
 
 def going_on() -> w.Checkbox:

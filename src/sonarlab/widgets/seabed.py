@@ -8,6 +8,7 @@ from typing import Any
 import holoviews as hv
 import ipywidgets as w
 import numpy as np
+import pandas as pd
 import xarray as xr
 from tqdm.dask import TqdmCallback
 
@@ -25,7 +26,7 @@ from ..recipe.review import ACCEPTED, doubts, suggestion, undecided
 from .base import Start
 from .drawing import Drawing
 from .echogram import Echogram
-from .parts import button, guarded, own_labels, row
+from .parts import button, flipped, guarded, own_labels, row
 
 _UNVERIFIED, _BAD, _GOOD = 1, 2, 3
 _AROUND = 40  # Pings shown on each side of a stretch, at least.
@@ -87,13 +88,14 @@ class SeabedReview(Echogram):
         self._assess(survey, recipe)
         super().__init__(survey, seabed=self.line, recipe=start.having(recipe))
         self._given = {"survey": given}
-        self._refresh(self._coverage())
-        if (view := self._saved_view()).get("time") and len(self.queue):
+        view = self._saved_view()
+        if is_resumed := view.get("time") and len(queue := self._queued(self.line)):
             ends = np.array(view["time"], "M8[ns]")
-            middles = self.queue[["first_ping", "last_ping"]].mean(axis=1).astype(int)
+            middles = queue[["first_ping", "last_ping"]].mean(axis=1).astype(int)
             away = survey["ping_time"].values[middles] - (ends[0] + np.ptp(ends) / 2)
             self.position = int(np.abs(away).argmin())
-            self._refresh(self._coverage())
+        self._refresh(self._coverage())
+        if is_resumed:
             self.zoom(**view)
         self._ready()
 
@@ -134,8 +136,7 @@ class SeabedReview(Echogram):
 
     def undo(self) -> None:
         """Take back your last decision."""
-        action = self.labels.undo()
-        self._refresh(f"Undid: {action}." if action else "There is nothing more.")
+        self._refresh(flipped("Undid", self.labels.undo()))
 
     def retrain(self, steps: int = 150) -> None:
         """Fine-tune the reviewer on the decisions, save it beside the labels, and requeue."""
@@ -216,10 +217,13 @@ class SeabedReview(Echogram):
             ).mean()
         )
 
+    def _queued(self, line: xr.DataArray) -> pd.DataFrame:
+        doubt = self._pings["doubt"].values * undecided(line, self.labels)
+        return stretches(self.survey["ping_time"].values, doubt, self._pings["stake"].values)
+
     def _refresh(self, text: str) -> None:
         time, line = self.survey["ping_time"].values, self.line
-        doubt = self._pings["doubt"].values * undecided(line, self.labels)
-        self.queue = stretches(time, doubt, self._pings["stake"].values)
+        self.queue = self._queued(line)
         self.position = int(np.clip(self.position, 0, max(len(self.queue) - 1, 0)))
         self._suggested = None if self.queue.empty else self._suggest(line)
         self._frames.seabed = line

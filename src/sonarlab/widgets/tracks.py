@@ -22,7 +22,18 @@ from ..plot.classes import colour_of
 from ..plot.elements import styled
 from ..recipe import Recipe
 from .base import Widget, named
-from .parts import Later, button, class_buttons, going_on, guarded, key_box, own_labels, row, sized
+from .parts import (
+    Later,
+    button,
+    class_buttons,
+    flipped,
+    going_on,
+    guarded,
+    key_box,
+    own_labels,
+    row,
+    sized,
+)
 from .reel import Reel
 
 _TRAIL = np.timedelta64(5, "s")
@@ -158,7 +169,7 @@ class Tracks(Widget):
     def _flipped(self, verb: str, action: str | None) -> None:
         self.selected = None
         self._reel.edit()
-        self._show(f"{verb}: {action}." if action else "There is nothing more.")
+        self._show(flipped(verb, action))
 
     def export(self, path: PathLike | None = None) -> None:
         """Write the selected track as a short video, by default named by its time."""
@@ -261,9 +272,7 @@ class Tracks(Widget):
         counts = self._reel.counts
         self.classes += [name for name in counts.index if name not in self.classes]
         if self._counts is not counts:
-            self._buttons.children = class_buttons(
-                self.classes, counts, lambda name: self._guarded(partial(self.label, name))
-            )
+            self._buttons.children = class_buttons(self._said, self.classes, self.label, counts)
             self._counts = counts
         self._text, self._said.value = text, html.escape(text)
         self._redraw.event()

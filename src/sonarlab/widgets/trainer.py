@@ -119,7 +119,7 @@ class Trainer(Widget):
         self._labels = None if labels is None else Labels.of(labels)
         self.table, self._environment = computed(table), list[str]()
         self._has_schools = "start_time" in self.table and any(
-            "kurtosis_" in str(c) for c in self.table
+            str(c).startswith("kurtosis_") for c in self.table
         )
         if self._has_schools:
             self.table = learn.school_features(self.table)

@@ -1,5 +1,6 @@
 """The run on a fish finder's log, and its report."""
 
+from functools import cached_property
 from typing import Any
 
 import holoviews as hv
@@ -165,6 +166,7 @@ class LogReport(RunReport):
             dict.fromkeys([*CLASSES, *([] if self._found is None else self._found["label"])])
         )
 
+    @cached_property
     def _table(self) -> pd.DataFrame:
         assert self._found is not None
         return pd.read_csv(self.folder / "detections.csv").assign(
@@ -175,7 +177,7 @@ class LogReport(RunReport):
         """Count the objects of each class."""
         if self._found is None:
             return HTML(paragraphs(["None were sought."]))
-        table = self._table()
+        table = self._table
         groups = table.assign(person=table["origin"] == "person").groupby("kind")
         columns = {
             "Objects": groups.size(),
@@ -192,7 +194,7 @@ class LogReport(RunReport):
         if not self._track.sizes.get("ping_time"):
             return HTML(paragraphs([NO_MAP]))
         line, dots = track_map(self._track), []
-        for name, own in [] if self._found is None else self._table().groupby("kind"):
+        for name, own in [] if self._found is None else self._table.groupby("kind"):
             places = own[["longitude", "latitude"]].to_numpy()[:: -(-len(own) // _DOTS)]
             drawn = hv.Points(places, line.Curve.I.dimensions(), label=str(name))
             dots.append(elements.styled(drawn, color=colour_of(str(name), self._classes), size=5))
@@ -216,7 +218,7 @@ class LogReport(RunReport):
         for stretch in self._stretches.values():
             time = stretch["ping_time"].values
             ends = milliseconds(time[[0, -1]])
-            seen = found.iloc[overlapping(np.asarray(found["outline"], object), *ends)]
+            seen = found.iloc[overlapping(found["outline"], *ends)]
             layers = [
                 elements.image(stretch["levels"], view.colours, view.level_limits),
                 elements.styled(elements.line(time, stretch["bottom"].values), color="red"),

@@ -135,16 +135,16 @@ class _Monitor:
 
     def _describer(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
         """Describe tracks, reading the currents again at most each ten seconds, as they grow."""
-        loaded: list[Any]
         settings = self.recipe.multibeam
-        loaded = [self.recipe.multibeam.describer(), clock.monotonic()]
+        describer, read_at = settings.describer(), clock.monotonic()
 
         def describe(rows: pd.DataFrame) -> pd.DataFrame:
-            if settings.currents and clock.monotonic() - loaded[1] > 10:
-                loaded[1] = clock.monotonic()
+            nonlocal describer, read_at
+            if settings.currents and clock.monotonic() - read_at > 10:
+                read_at = clock.monotonic()
                 with contextlib.suppress(InputError):  # It may be half-way through a line.
-                    loaded[0] = settings.describer()
-            return loaded[0](rows)
+                    describer = settings.describer()
+            return describer(rows)
 
         return describe
 

@@ -60,10 +60,11 @@ def _still(outputs: list[Any], widgets: dict[str, Any]) -> Iterator[NotebookNode
 
 
 def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
-    reached = [0]
+    reached = 0
 
     def on_start(cell: NotebookNode, cell_index: int) -> None:
-        reached[0] = cell_index
+        nonlocal reached
+        reached = cell_index
         bar.update()
 
     client = NotebookClient(
@@ -81,9 +82,9 @@ def _run(notebook: NotebookNode, path: Path, progress: bool) -> None:
             cause = "a dead kernel, perhaps for lack of memory."
             if isinstance(error, CellExecutionError):
                 cause = f"{error.ename}: {error.evalue}"
-            line = notebook.cells[reached[0]].source.strip().partition("\n")[0][:60]
+            line = notebook.cells[reached].source.strip().partition("\n")[0][:60]
             raise InputError(
-                f"Cell {reached[0]} of {path}, which starts {line!r}, failed with {cause}\n"
+                f"Cell {reached} of {path}, which starts {line!r}, failed with {cause}\n"
                 f"It ran in {path.absolute().parent}. Correct it and run this again. "
                 "Any earlier report is as it was."
             ) from error
