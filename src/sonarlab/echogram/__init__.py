@@ -3,11 +3,10 @@
 from .classes import nasc_by_class
 from .cuts import Cut, classify_levels, fit_discriminant, suggest_cut
 from .deadzone import dead_zone
+from .exclusion import limit
 from .frequencies import as_echogram, cell_features, multifrequency_mask
 from .integration import integrate, mean_nasc
 from .intervals import PingCount
-from .limits import limit
-from .lines import corrections, nasc_between
 from .masks import exclude_bad_data, keep, mask
 from .metrics import echometrics
 from .moorings import below_surface, in_daylight
@@ -19,10 +18,16 @@ from .noise import (
 )
 from .resampling import along_track
 from .response import db_difference, difference_mask, frequency_response
-from .review import review_baselines, review_queue, review_scores
 from .ringdown import find_ringdown
 from .schools import describe_region, find_schools
-from .seabed import find_seabed
+from .seabed import (
+    corrections,
+    find_seabed,
+    nasc_between,
+    review_baselines,
+    review_queue,
+    review_scores,
+)
 from .separator import separate
 from .sweeps import threshold_response
 

@@ -7,8 +7,8 @@ import xarray as xr
 
 from ..model.echogram import check, on_pings
 from ..model.errors import InputError, require_positive
+from .exclusion import limit
 from .integration import integrate
-from .limits import limit
 
 
 def dead_zone(

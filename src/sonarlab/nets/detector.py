@@ -14,8 +14,8 @@ from dask.system import CPU_COUNT
 from tqdm.auto import tqdm
 
 from ..echogram import find_seabed
-from ..echogram.lines import as_range
 from ..echogram.resampling import SPACING, STEP, Course
+from ..echogram.seabed.comparison import as_range
 from ..learn.boxes import suppress
 from ..model.chunks import Pings, is_lazy
 from ..model.echogram import one_channel, pings_of, range_axis

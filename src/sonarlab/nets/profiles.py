@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..echogram.lines import as_range
+from ..echogram.seabed.comparison import as_range
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import decibel, kernel, linear_ping
 from ..model.echogram import channel_index, check, pings_of, range_axis

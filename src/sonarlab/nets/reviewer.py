@@ -12,7 +12,7 @@ import optax
 import xarray as xr
 from tqdm.auto import tqdm
 
-from ..echogram.lines import COARSEST, STRONG
+from ..echogram.seabed.comparison import COARSEST, STRONG
 from ..model.chunks import Pings, map_pings
 from ..model.echogram import check, labelled, range_axis
 from ..model.errors import InputError

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from .. import echogram, nets
-from ..echogram.review import weighed
+from ..echogram.seabed.review import weighed
 from ..labels import Labels
 from ..model.echogram import on_pings
 

@@ -10,7 +10,7 @@ import xarray as xr
 
 from .. import echogram, nets
 from ..echogram.integration import depth_extent
-from ..echogram.seabed import seabed_by_channel
+from ..echogram.seabed.detection import seabed_by_channel
 from ..io import open_survey, read_line
 from ..io.cubes import holds_cube
 from ..io.survey import Source

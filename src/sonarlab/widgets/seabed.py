@@ -13,8 +13,8 @@ import xarray as xr
 from tqdm.dask import TqdmCallback
 
 from .. import echogram, io, nets
-from ..echogram.lines import as_range
-from ..echogram.review import stretches
+from ..echogram.seabed.comparison import as_range
+from ..echogram.seabed.review import stretches
 from ..labels import Labels, edited_line
 from ..model.echogram import channel_index, check, depth_at
 from ..model.errors import InputError

@@ -11,8 +11,8 @@ from tqdm.auto import tqdm
 
 from ..echogram import limit
 from ..echogram.integration import depth_extent
-from ..echogram.lines import COARSEST
-from ..echogram.review import stretches
+from ..echogram.seabed.comparison import COARSEST
+from ..echogram.seabed.review import stretches
 from ..model.batches import compute_together, threads
 from ..model.chunks import extent, ping_chunks
 from ..model.echogram import channel_index, depth_at, range_axis

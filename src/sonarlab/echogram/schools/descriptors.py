@@ -8,8 +8,8 @@ import pandas as pd
 import shapely
 from geopandas.array import from_shapely
 
-from ..model.decibels import NASC_PER_ABC, kernel, to_decibels
-from ..model.outlines import Spans, sample_runs
+from ...model.decibels import NASC_PER_ABC, kernel, to_decibels
+from ...model.outlines import Spans, sample_runs
 
 ENERGY = (
     "Sv",

@@ -15,9 +15,9 @@ import shapely
 import xarray as xr
 from dask.task_spec import DataNode, List
 
-from ..model.chunks import Pings, is_lazy, map_pings
-from ..model.decibels import kernel
-from ..model.echogram import (
+from ...model.chunks import Pings, is_lazy, map_pings
+from ...model.decibels import kernel
+from ...model.echogram import (
     EDGE_BIAS,
     GEOMETRY,
     channel_index,
@@ -26,14 +26,14 @@ from ..model.echogram import (
     pings_of,
     range_axis,
 )
-from ..model.errors import InputError
-from ..model.graph import Call, Index, block_of, from_blocks, in_memory
-from ..model.outlines import Spans, as_outline, paint, sample_runs, spans
-from ..model.tables import Table, boxed, concatenate, from_boxes
-from ..model.time import from_milliseconds, frozen, milliseconds, pauses, ping_edges
-from ..model.track import distance, is_moving
+from ...model.errors import InputError
+from ...model.graph import Call, Index, block_of, from_blocks, in_memory
+from ...model.outlines import Spans, as_outline, paint, sample_runs, spans
+from ...model.tables import Table, boxed, concatenate, from_boxes
+from ...model.time import from_milliseconds, frozen, milliseconds, pauses, ping_edges
+from ...model.track import distance, is_moving
 from .descriptors import ENERGY, Track, beam_corrected, energy, morphology
-from .shapes import ECHO, EMPTY, NO_DATA, Sizes, find_shapes
+from .linking import ECHO, EMPTY, NO_DATA, Sizes, find_shapes
 
 _GEOMETRY = ("transducer_depth", "depth_per_range")
 _PER_PING = (*_GEOMETRY, "latitude", "longitude", "beam_width", "sound_speed", "pulse_duration")

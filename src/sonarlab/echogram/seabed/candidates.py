@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..model.decibels import kernel, linear_ping, mean_cells
+from ...model.decibels import kernel, linear_ping, mean_cells
 
 MOST = SIGHT = 6
 """Candidates kept for each ping. The range in the row after them is how far the ping could see."""

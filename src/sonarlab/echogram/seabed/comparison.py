@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..io import read_bot, read_line
-from ..model.chunks import Pings, extent, map_pings
-from ..model.decibels import NASC_PER_ABC, kernel, linear
-from ..model.echogram import (
+from ...io import read_bot, read_line
+from ...model.chunks import Pings, extent, map_pings
+from ...model.decibels import NASC_PER_ABC, kernel, linear
+from ...model.echogram import (
     channel_index,
     check,
     labelled,
@@ -21,7 +21,7 @@ from ..model.echogram import (
     range_at,
     range_axis,
 )
-from ..model.errors import DataWarning, InputError
+from ...model.errors import DataWarning, InputError
 
 STRONG = 3.31
 """The metres by which a line must move for a strong correction, in Sarr et al. (2020)."""

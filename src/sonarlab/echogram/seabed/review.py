@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.chunks import Pings, map_pings
-from ..model.decibels import NASC_PER_ABC
-from ..model.echogram import channel_index, check, labelled, on_pings
-from ..model.errors import InputError
-from ..model.time import pauses
-from .lines import BACKSTEP, MUCH, STRONG, as_range, nasc_between
-from .seabed import find_seabed
+from ...model.chunks import Pings, map_pings
+from ...model.decibels import NASC_PER_ABC
+from ...model.echogram import channel_index, check, labelled, on_pings
+from ...model.errors import InputError
+from ...model.time import pauses
+from .comparison import BACKSTEP, MUCH, STRONG, as_range, nasc_between
+from .detection import find_seabed
 
 _SIDE, _JOINED = 25, 5  # Pings on each side of a running median; and in a gap within a stretch.
 _SEABED = NASC_PER_ABC * 10**-3.5  # A metre at -35 dB.

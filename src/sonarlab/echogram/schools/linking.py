@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.decibels import kernel
-from ..model.outlines import paint
+from ...model.decibels import kernel
+from ...model.outlines import paint
 
 EMPTY, ECHO, NO_DATA = 0, 1, 2
 _BRIDGE = 10  # Lost pings that a school always bridges, however short its link.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..model.chunks import Pings, map_pings
-from ..model.decibels import kernel, to_linear
-from ..model.echogram import (
+from ...model.chunks import Pings, map_pings
+from ...model.decibels import kernel, to_linear
+from ...model.echogram import (
     channel_index,
     check_either,
     is_log,
@@ -20,8 +20,7 @@ from ..model.echogram import (
     range_axis,
     samples_in,
 )
-from ..model.graph import fields
-from .bottom import bottom_picks
+from ...model.graph import fields
 from .candidates import (
     CONTRAST,
     FIELDS,
@@ -33,6 +32,7 @@ from .candidates import (
     THICK,
     find_candidates,
 )
+from .fishfinder import bottom_picks
 
 _FOLLOW = 150  # Pings that a candidate is followed for, each way.
 _MISSES, _SEARCH = 20, 60  # A link passes over so many pings that could see it, and so many in all.
