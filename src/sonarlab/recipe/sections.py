@@ -31,10 +31,13 @@ class Section(BaseModel):
         return values
 
 
-class _Step(Section):
+class Step(Section):
+    """The settings of a step that can be switched off."""
+
     enabled: bool = True
 
     def arguments(self) -> dict[str, Any]:
+        """Give the settings that are arguments of the step's function."""
         return self.model_dump(
             exclude={"enabled", "offset", "depths_from_surface", "daylight", "line"}
         )
@@ -54,41 +57,7 @@ class Reading(Section):
     log_spacing: Positive | None = None
 
 
-class ImpulseNoise(_Step):
-    """Arguments of `remove_impulse_noise`."""
-
-    threshold: Positive = 10.0
-    height: Positive = 3.0
-    pings: Count = 1
-
-
-class AttenuatedPings(_Step):
-    """Arguments of `remove_attenuated_pings`."""
-
-    threshold: Positive = 8.0
-    pings: Count = 30
-
-
-class TransientNoise(_Step):
-    """Arguments of `remove_transient_noise`."""
-
-    threshold: Positive = 12.0
-    height: Positive = 50.0
-    pings: Count = 25
-    depth: float = 250.0
-
-
-class BackgroundNoise(_Step):
-    """Arguments of `remove_background_noise`."""
-
-    pings: Count = 40
-    height: Positive = 10.0
-    snr: Annotated[float, Field(ge=-50, le=50)] = 10.0
-    max_noise: Decibels = -125.0
-    absorption: Annotated[float, Field(ge=0, le=2)] | None = None
-
-
-class Seabed(_Step):
+class Seabed(Step):
     """Arguments of `find_seabed`, and the metres above it at which the water ends."""
 
     threshold: Decibels = -35.0
@@ -98,7 +67,7 @@ class Seabed(_Step):
     line: str | None = None
 
 
-class Review(_Step):
+class Review(Step):
     """Whether a run lists the doubtful stretches of its seabed; and a fine-tuned reviewer."""
 
     model: str | None = None
@@ -111,7 +80,7 @@ class Limits(Section):
     far: Positive | None = None
 
 
-class Schools(_Step):
+class Schools(Step):
     """Arguments of `find_schools`, and whether to keep only those in daylight."""
 
     threshold: Decibels = -70.0
@@ -122,7 +91,7 @@ class Schools(_Step):
     daylight: bool = False
 
 
-class MultifrequencyMask(_Step):
+class MultifrequencyMask(Step):
     """Arguments of `multifrequency_mask`, within which schools are then sought."""
 
     enabled: bool = False
@@ -191,7 +160,7 @@ class Integration(Section):
         return self
 
 
-class Maps(_Step):
+class Maps(Step):
     """How maps are made. `excluded` holds the rings of (longitude, latitude) round bad points."""
 
     method: Literal["kriging", "fuzzy", "triangulation"] = "kriging"

@@ -12,12 +12,10 @@ from pydantic import ValidationError
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic, existing
 from .cubes import Monitor, Multibeam
+from .filters import AttenuatedPings, BackgroundNoise, ImpulseNoise, TransientNoise
 from .sections import (
-    AttenuatedPings,
-    BackgroundNoise,
     Classes,
     Detection,
-    ImpulseNoise,
     Integration,
     Limits,
     Maps,
@@ -29,7 +27,6 @@ from .sections import (
     Seabed,
     Section,
     Separation,
-    TransientNoise,
     View,
 )
 
