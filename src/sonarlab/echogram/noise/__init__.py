@@ -1,0 +1,13 @@
+"""Removing interference, attenuated pings, transient noise and background noise."""
+
+from .attenuated import remove_attenuated_pings
+from .background import remove_background_noise
+from .impulse import remove_impulse_noise
+from .transient import remove_transient_noise
+
+__all__ = [
+    "remove_attenuated_pings",
+    "remove_background_noise",
+    "remove_impulse_noise",
+    "remove_transient_noise",
+]
