@@ -202,3 +202,14 @@ def test_small_pieces_through_echopype_give_the_same_sv(real, monkeypatch, patte
     for module in ("azfp", "simrad.reader"):
         monkeypatch.setattr(f"sonarlab.io.{module}.PIECE_BYTES", 20_000)
     np.testing.assert_allclose(sl.open_survey(path).Sv[0, :6], whole, atol=1e-4)
+
+
+def test_sv_on_a_depth_axis_with_frequencies_only_in_the_names(real):
+    path = real / "hake2019" / "x22-first-Sv.nc"
+    with xr.open_dataset(path) as whole:
+        tidy = whole.isel(ping_time=slice(20)).load()
+    published = tidy.drop_vars("frequency_nominal").transpose("depth", "ping_time", "channel")
+    published = published.assign_coords(range_sample=("depth", np.arange(tidy.sizes["depth"])))
+    survey = sl.open_survey(published)
+    assert survey.frequency.values.tolist() == [18e3, 38e3, 120e3]
+    np.testing.assert_array_equal(survey.Sv, tidy.Sv)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..model.echogram import check, on_pings
+from ..model.echogram import check
 from ..model.errors import InputError, require_positive
+from ..model.lines import as_range
 from .exclusion import limit
 from .integration import integrate
 
@@ -44,7 +45,7 @@ def dead_zone(
     4.31
     """
     water = check(water)
-    seabed, far = on_pings(water, seabed_range), water["far_range"]
+    seabed, far = as_range(water, seabed_range), water["far_range"]
     lost: Any = height
     if lost is None:
         if not {"beam_width", "pulse_duration", "sound_speed"} <= set(water):
@@ -56,6 +57,6 @@ def dead_zone(
         lost = lost + water["sound_speed"] * water["pulse_duration"] / 4
     else:
         require_positive(height=lost)
-    near = (far - lost).where(seabed.notnull(), far)
+    near = (far - lost).where(seabed.notnull(), far).rename("range")
     zone = integrate(limit(water, near=near), **cells)
     return zone["NASC"].where(zone["thickness"] > 0, 0).rename("NASC_dead_zone")

@@ -8,22 +8,20 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel
-from ..model.echogram import (
-    at_every_ping,
-    channel_index,
-    check,
-    compact,
-    on_pings,
-    pings_of,
-    with_step,
-)
-from ..model.errors import InputError
+from ..model.echogram import at_every_ping, channel_index, check, compact, pings_of, with_step
 from ..model.graph import fields
+from ..model.lines import as_range
 
-_SHORT_GAP, _REACH = 10, 500  # pings
-_LONG_AGO = 20 * 60e9  # ns
+_SHORT_GAP = 10  # Pings without a line that are simply bridged.
+_REACH = 500  # Pings from which a line still tells where the seabed is.
+_LONG_AGO = 20 * 60e9  # The same, in ns.
 _IN_RANGE = 0.9  # Of the ping's range: a line further out may be leaving the recording.
-_FAINT, _STRONG, _UNMISTAKABLE = -50.0, -30.0, -15.0  # dB
+_PULSE = 5.0  # m after the first sample that may hold the transmit pulse.
+
+# The Sv that shows the seabed in a ping with no line, by how well the line locates it.
+_IN_SHORT_GAP = -30.0
+_BESIDE_LINE = -50.0
+_ANYWHERE = -15.0
 
 
 @kernel
@@ -40,7 +38,8 @@ def _adjoining(line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _near(line: np.ndarray, near: np.ndarray) -> np.ndarray:
-    (before, after), out = _adjoining(line), near.copy()
+    before, after = _adjoining(line)
+    out = near.copy()
     for row in range(near.size):
         p = row + _SHORT_GAP
         for q in (before[p], after[p]):
@@ -50,52 +49,95 @@ def _near(line: np.ndarray, near: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _has_echo(
+    ping: np.ndarray, ranges: np.ndarray, start: float, stop: float, level: float
+) -> bool:
+    """Say whether a ping exceeds a level between two ranges, apart from its transmit pulse."""
+    first = 0
+    while first < ping.size - 1 and ping[first] != ping[first]:
+        first += 1
+    # On a depth axis the pulse is not at zero, but it is always at the first sample.
+    start = max(start, ranges[first] + _PULSE)
+    water = ping[np.searchsorted(ranges, start) : np.searchsorted(ranges, stop)]
+    return bool(np.any(water > level))
+
+
+@kernel
 def _far(
-    line: np.ndarray, time: np.ndarray, far: np.ndarray, sv: np.ndarray, ranges: np.ndarray
+    line: np.ndarray,
+    time: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
+    sv: np.ndarray,
+    ranges: np.ndarray,
 ) -> np.ndarray:
     """Give each ping's far limit, and whether its seabed was lost."""
     before, after = _adjoining(line)
     out = np.zeros((far.size, 2))
     for row in range(far.size):
-        p, nearer, gap, sides = row + _REACH, np.inf, 0, 0
+        p = row + _REACH
+        nearer = np.inf
+        gap = sides_in_range = 0
         for way, q in ((-1, before[p]), (1, after[p])):
             if abs(q - p) <= _REACH and abs(time[q] - time[p]) < _LONG_AGO:
-                nearer, gap = min(nearer, line[q]), gap + abs(q - p)
-                sides += line[q] < _IN_RANGE * far[row]
+                nearer = min(nearer, line[q])
+                gap += abs(q - p)
+                sides_in_range += line[q] < _IN_RANGE * far[row]
             else:  # The gap goes on for as long as there are pings.
                 rest = time[p + 1 : p + 2 * _SHORT_GAP] if way > 0 else time[p - 2 * _SHORT_GAP : p]
                 gap += 1 + np.isfinite(rest).sum()
         is_short = gap <= _SHORT_GAP + 1 and nearer < np.inf
-        is_lost = not is_short and sides == 2
-        if gap and not is_lost:
-            # The ping shows whether the water that would count has the seabed in it.
-            start, stop, level = 5.0, far[row], _UNMISTAKABLE
-            if is_short:
-                start, stop, level = nearer / 2, min(nearer, stop), _STRONG
-            elif sides:
-                start, level = nearer / 2, _FAINT
-            water = sv[row, np.searchsorted(ranges, start) : np.searchsorted(ranges, stop)]
-            is_lost = bool(np.any(water > level))
+        start = max(near[row], nearer / 2)
+        if gap == 0:
+            is_lost = False
+        elif is_short:
+            is_lost = _has_echo(sv[row], ranges, start, min(nearer, far[row]), _IN_SHORT_GAP)
+        elif sides_in_range == 2:
+            is_lost = True
+        elif sides_in_range == 1:
+            is_lost = _has_echo(sv[row], ranges, start, far[row], _BESIDE_LINE)
+        else:
+            is_lost = _has_echo(sv[row], ranges, near[row], far[row], _ANYWHERE)
         out[row, 0] = min(far[row], nearer) if is_short or is_lost else far[row]
         out[row, 1] = is_lost
     return out
 
 
-def _blank(sv: np.ndarray, lost: np.ndarray) -> np.ndarray:
+def far_limit(survey: xr.Dataset, line: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Give the far limit that a line of range sets, and 1 for each ping whose seabed it lost."""
+    inputs = [Pings(each).with_halo(_REACH) for each in (line, survey["ping_time"])]
+    inputs += pings_of(survey, "near_range", "far_range")
+    inputs += pings_of(survey, "Sv", channel=channel_index(survey))
+    function = partial(_far, ranges=survey["range"].values.astype(float))
+    both = map_pings(function, survey, *inputs, name="far", trailing={"field": 2}, dtype=float)
+    far, lost = (xr.DataArray(each, dims=both.dims[:-1]) for each in fields(both.data))
+    return far, lost
+
+
+def _blank(sv: np.ndarray, *marks: np.ndarray) -> np.ndarray:
+    lost = np.any(marks, axis=0)
     return np.where(lost[:, None], np.float32(np.nan), sv) if lost.any() else sv
 
 
-def _line(survey: xr.Dataset, line: Any, name: str) -> xr.DataArray:
-    if isinstance(line, xr.Dataset):
-        raise InputError(f"{name} is a Dataset. Give one variable, such as seabed.seabed_range.")
-    line = on_pings(survey, line)
-    if extra := set(line.dims) - {"channel", "ping_time"}:
-        raise InputError(f"{name} may vary by ping_time and channel, but not by {extra}.")
-    return line
+def without_pings(survey: xr.Dataset, *marks: xr.DataArray) -> xr.DataArray:
+    """Give Sv with no data in the pings that are marked in any of some arrays."""
+    inputs = [*pings_of(survey, "Sv"), *(Pings(each, dtype=bool) for each in marks)]
+    shape = {"range": survey.sizes["range"]}
+    return map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
+
+
+def _is_fixed(line: Any) -> bool:
+    return "ping_time" not in line.dims if isinstance(line, xr.DataArray) else np.isscalar(line)
+
+
+def _narrowed(survey: xr.Dataset, name: str, narrower: np.ufunc, line: Any) -> xr.DataArray:
+    """Narrow a limit by a line with no gaps, without making a value for each ping."""
+    metres = compact(as_range(survey, line))
+    return at_every_ping(survey, xr.as_variable(narrower(compact(survey[name]), metres)))
 
 
 def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Dataset:
-    """Narrow the water that counts, to leave out the ring-down, the seabed or the surface.
+    """Narrow the water that counts, to leave out the near field, air, the seabed or the surface.
 
     Limits only ever narrow, and the samples outside them are kept but count for nothing.
     A gap of up to 10 pings in `far` takes the nearer of the two adjoining ranges. In a longer
@@ -110,8 +152,8 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     survey : xarray.Dataset
         An echogram.
     near, far : float or xarray.DataArray, optional
-        Metres of range from the transducer; a line may vary by `ping_time` and `channel`.
-        `sl.model.range_at` converts depths.
+        Metres of range from the transducer, or a line of depth, which is converted. A line may
+        vary by `ping_time` and `channel`.
 
     Returns
     -------
@@ -126,36 +168,22 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     >>> float(water.near_range[0]), bool((water.far_range < survey.far_range).all())
     (5.0, True)
     """
-    survey, new = check(survey), {}
-    if near is not None:
-        if "ping_time" in (line := _line(survey, near, "near")).dims:
-            inputs = [Pings(line).with_halo(_SHORT_GAP), *pings_of(survey, "near_range")]
-            new["near_range"] = map_pings(_near, survey, *inputs, name="near", dtype=float)
-        else:
-            new["near_range"] = at_every_ping(
-                survey, np.fmax(compact(survey["near_range"]), line.variable)
-            )
-    if far is not None:
-        if "ping_time" in (line := _line(survey, far, "far")).dims:
-            inputs = [Pings(each).with_halo(_REACH) for each in (line, survey["ping_time"])]
-            inputs += pings_of(survey, "far_range")
-            inputs += pings_of(survey, "Sv", channel=channel_index(survey))
-            function = partial(_far, ranges=survey["range"].values.astype(float))
-            both = map_pings(
-                function, survey, *inputs, name="far", trailing={"field": 2}, dtype=float
-            )
-            new["far_range"], lost = (
-                xr.DataArray(a, dims=both.dims[:-1]) for a in fields(both.data)
-            )
-            inputs = [*pings_of(survey, "Sv"), Pings(lost, dtype=bool)]
-            shape = {"range": survey.sizes["range"]}
-            new["Sv"] = map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
-        else:
-            new["far_range"] = at_every_ping(
-                survey, np.fmin(compact(survey["far_range"]), line.variable)
-            )
-    given = {"near": near, "far": far}
+    survey = check(survey)
+    new: dict[str, xr.DataArray] = {}
+    if near is not None and _is_fixed(near):
+        new["near_range"] = _narrowed(survey, "near_range", np.fmax, near)
+    elif near is not None:
+        line = Pings(as_range(survey, near)).with_halo(_SHORT_GAP)
+        inputs = [line, *pings_of(survey, "near_range")]
+        new["near_range"] = map_pings(_near, survey, *inputs, name="near", dtype=float)
+    if far is not None and _is_fixed(far):
+        new["far_range"] = _narrowed(survey, "far_range", np.fmin, far)
+    elif far is not None:
+        new["far_range"], lost = far_limit(survey, as_range(survey, far))
+        new["Sv"] = without_pings(survey, lost)
     settings = {
-        name: "line" if np.ndim(v) else float(v) for name, v in given.items() if v is not None
+        name: "line" if np.ndim(line) else float(line)
+        for name, line in {"near": near, "far": far}.items()
+        if line is not None
     }
     return with_step(survey, "limit", settings, **new)

@@ -7,9 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from ..model.chunks import Pings, extent, map_pings
-from ..model.echogram import check, on_pings, pings_of, with_step
+from ..model.echogram import check, pings_of, with_step
 from ..model.errors import InputError
 from ..model.graph import maker_of
+from ..model.lines import as_range
 from ..model.sun import SUNRISE, sun_altitude
 from ..model.tables import Table, map_tables
 
@@ -89,7 +90,7 @@ def below_surface(survey: xr.Dataset, surface_range: xr.DataArray) -> xr.Dataset
     survey = check(survey)
     if extent(survey["depth_per_range"])[1] > 0:
         raise InputError("This survey looks down. Open it with upward=True and a transducer_depth.")
-    line = Pings(on_pings(survey, surface_range)).with_halo(_REACH)
+    line = Pings(as_range(survey, surface_range)).with_halo(_REACH)
     geometry = pings_of(survey, "transducer_depth", "depth_per_range")
     depth = map_pings(_depth, survey, line, *geometry, name="surface", dtype=float)
     if source := maker_of(depth.data):

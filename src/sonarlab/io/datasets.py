@@ -11,6 +11,7 @@ from ..model.chunks import CHUNK_SAMPLES, ping_chunks
 from ..model.echogram import ACOUSTICS, DIMS, GEOMETRY, check, notes
 from ..model.errors import InputError
 from ..model.time import nanoseconds
+from ..model.transducers import named_frequency
 from .calibration import acoustics, per_ping
 from .recording import FIX, RECORD, Recording, Samples, count, settings_table, table
 
@@ -48,7 +49,8 @@ def _standard(data: xr.Dataset, name: str) -> xr.Dataset:
             "channel, ping_time and one axis of range or depth."
         )
     if (sample := others.pop()) != _SAMPLE:
-        data = data.drop_indexes(sample, errors="ignore").rename_dims({sample: _SAMPLE})
+        data = data.drop_vars(_SAMPLE, errors="ignore").drop_indexes(sample, errors="ignore")
+        data = data.rename_dims({sample: _SAMPLE})
     if "echo_range" not in data and "range" in data:
         data = data.rename_vars(range="echo_range")
     if "echo_range" not in data and "depth" not in data:
@@ -86,7 +88,8 @@ def _channels(data: xr.Dataset) -> list[tuple[str, float]]:
     )
     frequencies = np.broadcast_to(np.asarray(values, float), data.sizes["channel"]).tolist()
     if "channel" in data.coords:
-        return list(zip(map(str, data["channel"].values), frequencies, strict=True))
+        named = zip(map(str, data["channel"].values), frequencies, strict=True)
+        return [(name, named_frequency(name) if np.isnan(hz) else hz) for name, hz in named]
     names = [f"{f / 1e3:g} kHz" if f == f else "unknown" for f in frequencies]
     names = [name + f" ({i + 1})" * (names.count(name) > 1) for i, name in enumerate(names)]
     return list(zip(names, frequencies, strict=True))

@@ -11,6 +11,7 @@ from geopandas.array import from_shapely
 
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic, existing
+from ..model.lines import LINE_ATTRS, as_depth
 from ..model.outlines import as_outline
 from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds, nanoseconds
@@ -99,7 +100,7 @@ def read_line(path: PathLike) -> xr.DataArray:
     -------
     xarray.DataArray
         Metres of depth on `ping_time`, NaN where there is none, with a `status` of 0 (none),
-        1 (unverified), 2 (bad) or 3 (good). `sl.model.range_at` puts it on a survey's pings.
+        1 (unverified), 2 (bad) or 3 (good). Any function that takes a line converts it.
 
     Examples
     --------
@@ -115,7 +116,7 @@ def read_line(path: PathLike) -> xr.DataArray:
     except ValueError as error:
         raise error if isinstance(error, InputError) else file.error(error) from None
     depth = np.where(np.isclose(depth, _NO_DEPTH, rtol=0, atol=1e-3), np.nan, depth)
-    return xr.DataArray(depth, coords, "ping_time", "depth", {"units": "m"})
+    return xr.DataArray(depth, coords, "ping_time", "depth", LINE_ATTRS["depth"])
 
 
 def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -> None:
@@ -124,8 +125,8 @@ def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -
     Parameters
     ----------
     line : xarray.DataArray
-        Metres of depth on `ping_time`. Without a `status` coordinate, NaN is written as bad
-        and the rest as good.
+        Metres on `ping_time`. The file holds depths, so a line of range is converted. Without a
+        `status` coordinate, NaN is written as bad and the rest as good.
     path : path
         The ``.evl`` file to write.
     overwrite : bool, default False
@@ -136,6 +137,7 @@ def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -
     >>> seabed = sl.echogram.find_seabed(sl.simulate.survey(pings=20))
     >>> write_line(seabed.seabed_depth, folder / "found.evl")
     """
+    line = as_depth(line)
     if not isinstance(line, xr.DataArray) or line.dims != ("ping_time",):
         raise InputError("A line is a DataArray of depths on ping_time, like seabed.seabed_depth.")
     time, depth = line["ping_time"].values, line.values

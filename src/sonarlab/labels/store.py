@@ -18,6 +18,7 @@ from ..io import read_regions, write_regions
 from ..io.echoview import REGION_TYPES
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic
+from ..model.lines import LINE_ATTRS, as_depth
 from ..model.outlines import as_outline
 from ..model.provenance import announce
 from ..model.time import milliseconds, nanoseconds
@@ -198,7 +199,8 @@ class Labels:
         )
 
     def edit_line(self, depth: xr.DataArray, name: str = "seabed") -> None:
-        """Replace a stretch of a line by depths on `ping_time`, as `sl.io.read_line` gives."""
+        """Replace a stretch of the "seabed" or the "upper" line by a line on `ping_time`."""
+        depth = as_depth(depth)
         if not (
             isinstance(depth, xr.DataArray) and depth.dims == ("ping_time",) and depth.size > 1
         ):
@@ -279,7 +281,7 @@ class Labels:
                 ),
                 "ping_time",
                 "depth",
-                {"units": "m"},
+                LINE_ATTRS["depth"],
             )
             for each in sorted(edits, key=lambda each: each["origin"] == "person")
         ]

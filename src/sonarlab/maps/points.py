@@ -13,6 +13,7 @@ import xarray as xr
 from ..io.shapes import read_outline, read_points
 from ..model.echogram import channel_index
 from ..model.errors import DataWarning, InputError
+from ..model.lines import as_depth, on_pings
 from ..model.places import WGS84, column_like, located, metric_crs, numbers, projected, with_crs
 from ..model.tables import computed
 
@@ -76,7 +77,7 @@ def soundings(survey: xr.Dataset, seabed: Any, *, most: int = 1_000_000) -> gpd.
     survey : xarray.Dataset
         An echogram with positions.
     seabed : xarray.Dataset or xarray.DataArray
-        As `find_seabed` gives, or metres of depth at each ping. It is computed.
+        As `find_seabed` gives, or a line of depth or of range. It is computed.
     most : int, default 1,000,000
         Of more pings than this, evenly spread ones are taken.
 
@@ -92,7 +93,7 @@ def soundings(survey: xr.Dataset, seabed: Any, *, most: int = 1_000_000) -> gpd.
     50
     """
     some = slice(None, None, -(-survey.sizes["ping_time"] // most))
-    depth = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
+    depth = on_pings(survey, as_depth(seabed, survey, channel_index(survey)))
     columns = {"time": survey["ping_time"], "depth": depth}
     columns |= {name: survey[name] for name in ("latitude", "longitude")}
     table = pd.DataFrame({name: values[some].values for name, values in columns.items()})

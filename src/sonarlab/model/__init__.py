@@ -2,8 +2,9 @@
 
 from .chunks import Pings, map_pings
 from .decibels import NASC_PER_ABC, to_decibels, to_linear
-from .echogram import channel_index, depth_at, make_echogram, notes, range_at
+from .echogram import channel_index, make_echogram, notes
 from .errors import DataWarning, InputError
+from .lines import depth_at, range_at
 from .sun import sun_altitude
 from .time import pauses
 from .track import NOMINAL_SPEED, distance, is_moving

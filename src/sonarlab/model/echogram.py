@@ -253,27 +253,6 @@ def pings_of(survey: xr.Dataset, *names: str, channel: int | None = None) -> lis
     return inputs
 
 
-def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
-    """Give a number, or a line in time, at the survey's pings.
-
-    A line with other times is interpolated, but not through a NaN or beyond its ends.
-    """
-    time = survey.indexes["ping_time"]
-    if not isinstance(line, xr.DataArray):
-        if np.shape(line) not in ((), time.shape):
-            raise InputError(f"Expected a number or a value for each of {time.size:,} pings.")
-        line = xr.DataArray(line, dims=["ping_time"][: np.ndim(line)])
-    channels = survey.indexes.get("channel")
-    if "channel" in line.indexes and not line.indexes["channel"].equals(channels):
-        line = line.sel(channel=survey["channel"].values)
-    if "ping_time" not in line.indexes or line.indexes["ping_time"].equals(time):
-        return line
-    if line.indexes["ping_time"].is_unique and time.isin(line.indexes["ping_time"]).all():
-        return line.sel(ping_time=time)
-    line = line.drop_duplicates("ping_time").sortby("ping_time").reset_coords(drop=True)
-    return line.reindex(ping_time=time).fillna(line.interp(ping_time=time))
-
-
 def compact(array: xr.DataArray) -> Any:
     """Drop the pings of a variable that is one value broadcast, to keep arithmetic small."""
     variable = array.variable
@@ -287,34 +266,6 @@ def at_every_ping(survey: xr.Dataset, variable: Any) -> xr.DataArray:
     return xr.DataArray(
         variable.set_dims({**variable.sizes, "ping_time": survey.sizes["ping_time"]})
     )
-
-
-def depth_at(survey: xr.Dataset, range: Any) -> xr.DataArray:
-    """Convert metres of range to metres of depth.
-
-    Examples
-    --------
-    >>> survey = sl.simulate.survey(pings=3, heave=0.0)
-    >>> float(depth_at(survey, 10.0)[0])
-    15.0
-    """
-    origin, slope = (compact(survey[name]) for name in GEOMETRY[:2])
-    depth = origin + slope * on_pings(survey, range).variable
-    return labelled(at_every_ping(survey, depth), survey, "depth", units="m")
-
-
-def range_at(survey: xr.Dataset, depth: Any) -> xr.DataArray:
-    """Convert metres of depth to metres of range, as `limit` takes them.
-
-    Examples
-    --------
-    >>> survey = sl.simulate.survey(pings=3, heave=0.0)
-    >>> float(range_at(survey, 15.0)[0])
-    10.0
-    """
-    origin, slope = (compact(survey[name]) for name in GEOMETRY[:2])
-    ranges = (on_pings(survey, depth).variable - origin) / slope
-    return labelled(at_every_ping(survey, ranges), survey, "line_range", units="m")
 
 
 def labelled(array: xr.DataArray, survey: xr.Dataset, name: str, **attrs: Any) -> xr.DataArray:

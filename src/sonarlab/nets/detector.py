@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 
 from ..echogram import find_seabed
 from ..echogram.resampling import SPACING, STEP, Course
-from ..echogram.seabed.comparison import as_range
+from ..echogram.seabed.comparison import given_line
 from ..learn.boxes import suppress
 from ..model.chunks import Pings, is_lazy
 from ..model.echogram import one_channel, pings_of, range_axis
@@ -42,7 +42,7 @@ type Example = tuple[Strip, np.ndarray]
 
 def _bottom(log: xr.Dataset, given: Any) -> xr.DataArray:
     """Give the bottom's range; where it lies beyond the samples, the device may still know it."""
-    line = as_range(log, find_seabed(log) if given is None else given, 0)
+    line = given_line(log, find_seabed(log) if given is None else given, 0)
     return line.fillna(log["logged_depth"].variable) if "logged_depth" in log else line
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..echogram.seabed.comparison import as_range
+from ..echogram.seabed.comparison import given_line
 from ..model.chunks import Pings, map_pings
 from ..model.decibels import decibel, kernel, linear_ping
 from ..model.echogram import channel_index, check, pings_of, range_axis
@@ -50,6 +50,6 @@ def profiles_of(survey: xr.Dataset, line: Any, frequency: float | str | None) ->
     """Give the `profiles` of a survey, lazily if it is lazy."""
     survey = check(survey)
     channel = channel_index(survey, frequency)
-    inputs = *pings_of(survey, "Sv", channel=channel), Pings(as_range(survey, line, channel))
+    inputs = *pings_of(survey, "Sv", channel=channel), Pings(given_line(survey, line, channel))
     function = partial(profiles, axis=range_axis(survey))
     return map_pings(function, survey, *inputs, name="profiles", trailing={"cell": CELLS + 1})

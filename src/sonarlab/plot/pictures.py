@@ -11,6 +11,7 @@ import xarray as xr
 from ..echogram.integration import depth_extent, mean_nasc
 from ..model.echogram import channel_index, channel_labels
 from ..model.errors import InputError
+from ..model.lines import as_depth
 from ..model.tables import Table
 from ..model.time import from_milliseconds, pauses
 from ..model.track import sampled_fixes
@@ -36,7 +37,7 @@ def echogram(
     frequency: float | str | None = None,
     colours: str = "perceptual",
     colour_limits: tuple[float, float] = (-82.0, -30.0),
-    seabed: xr.Dataset | None = None,
+    seabed: xr.Dataset | xr.DataArray | None = None,
     schools: Table | None = None,
 ) -> hv.Overlay:
     """Draw one channel, with depth running down and pings at their true times.
@@ -52,8 +53,8 @@ def echogram(
         The colour scale.
     colour_limits : (float, float)
         Its ends, in dB re 1 m-1. A fish finder's levels are drawn from 60 to 240.
-    seabed : xarray.Dataset, optional
-        As `find_seabed` gives.
+    seabed : xarray.Dataset or xarray.DataArray, optional
+        As `find_seabed` gives, or a line of depth or of range.
     schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
         Any table with an `outline`.
 
@@ -82,8 +83,9 @@ def echogram(
         drawn, colour_limits = pixels.to_levels(drawn), LEVELS
     layers = [elements.image(drawn, colours, colour_limits)]
     if seabed is not None:
-        time = seabed["ping_time"].values
-        layers.append(elements.line(time, seabed["seabed_depth"].values, pauses(time)))
+        depth = as_depth(seabed, survey, channel)
+        time = depth["ping_time"].values
+        layers.append(elements.line(time, depth.values, pauses(time)))
     if schools is not None:
         layers.append(elements.outlines(np.asarray(schools["outline"]), from_milliseconds))
     return styled(hv.Overlay(layers), responsive=True, height=380, title=title)

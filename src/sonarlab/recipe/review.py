@@ -9,7 +9,7 @@ import xarray as xr
 from .. import echogram, nets
 from ..echogram.seabed.review import weighed
 from ..labels import Labels
-from ..model.echogram import on_pings
+from ..model.lines import on_pings
 
 if TYPE_CHECKING:
     from .steps import Recipe
@@ -76,7 +76,7 @@ def suggestion(
         candidates.append(own.copy(data=ends.interpolate().to_numpy()))
     near = slice(max(first - _CONTEXT, 0), last + _CONTEXT)
     some, reviewer = survey.isel(ping_time=near), reviewer_of(recipe)
-    for each in (each.rename("line") for each in candidates):
+    for each in (each.rename("range") for each in candidates):
         tried = each.reindex_like(line[near]).fillna(line[near].variable)
         if reviewer:
             doubt = reviewer.predict(some, tried, frequency=recipe.frequency)

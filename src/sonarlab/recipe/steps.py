@@ -26,7 +26,8 @@ from ..model import (
 )
 from ..model.chunks import is_lazy
 from ..model.cube import is_cube
-from ..model.echogram import channel_key, check, is_log, on_pings
+from ..model.echogram import channel_key, check, is_log
+from ..model.lines import on_pings
 from ..model.provenance import announce
 from ..model.tables import Table, computed
 from . import classes as classing

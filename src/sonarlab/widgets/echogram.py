@@ -13,6 +13,7 @@ from bokeh.models import CustomJS
 
 from ..echogram.integration import depth_extent
 from ..model.echogram import channel_index, channel_key, channel_labels, check_either, is_log
+from ..model.lines import as_depth
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import elements
@@ -43,8 +44,7 @@ class Echogram(Widget):
     survey : xarray.Dataset
         An echogram, or a fish finder's log.
     seabed : xarray.Dataset or xarray.DataArray, optional
-        As `find_seabed` gives, or a line of depths such as `sl.io.read_line` gives. By default
-        it is found in the view.
+        As `find_seabed` gives, or a line of depth or of range. By default it is found in the view.
     schools : pandas.DataFrame or dask.dataframe.DataFrame, optional
         Any table with an `outline`. By default they are found in the view, on request.
     recipe : Recipe or path, optional
@@ -83,7 +83,7 @@ class Echogram(Widget):
         survey = as_levels(self.survey)
         if schools is not None and self._recipe.view.schools is None:
             self._recipe = self._recipe.replace(view={"schools": True})
-        seabed = seabed["seabed_depth"] if isinstance(seabed, xr.Dataset) else seabed
+        seabed = as_depth(seabed, survey, channel_index(survey, self._recipe.frequency))
         self._frames = Frames(survey, seabed, self._source(schools))
         self._track = thin_track(survey)
         self._times = time_extent(survey)

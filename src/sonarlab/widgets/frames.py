@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ..echogram import integrate, mean_nasc
-from ..model.echogram import GEOMETRY, channel_index, on_pings
+from ..model.echogram import GEOMETRY, channel_index
+from ..model.lines import on_pings
 from ..model.outlines import overlapping
 from ..model.tables import Table, partition_spans, spans_between
 from ..model.time import milliseconds, nanoseconds, pauses

@@ -13,12 +13,13 @@ import xarray as xr
 from tqdm.dask import TqdmCallback
 
 from .. import echogram, io, nets
-from ..echogram.seabed.comparison import as_range
+from ..echogram.seabed.comparison import given_line
 from ..echogram.seabed.review import stretches
 from ..labels import Labels, edited_line
-from ..model.echogram import channel_index, check, depth_at
+from ..model.echogram import channel_index, check
 from ..model.errors import InputError
 from ..model.files import PathLike, kept
+from ..model.lines import depth_at
 from ..plot import elements
 from ..plot.elements import styled
 from ..recipe import Recipe
@@ -124,7 +125,7 @@ class SeabedReview(Echogram):
 
     def redraw(self, line: xr.DataArray, said: str = "Redrawn.") -> None:
         """Replace a stretch by a line on `ping_time`: of range, or of depth if it is named so."""
-        depth = self._depth(self._pings, as_range(self.survey, line, self._channel)).compute()
+        depth = self._depth(self._pings, given_line(self.survey, line, self._channel)).compute()
         if (drawn := np.flatnonzero(depth.notnull())).size < 2:
             raise InputError("That line spans under two pings. Draw it over the echogram.")
         pings = slice(drawn[0], drawn[-1] + 1)
@@ -160,7 +161,7 @@ class SeabedReview(Echogram):
         """Note what a given line covers, and give an EVL file of it for the recipe to name."""
         is_evl = isinstance(line, str | Path) and Path(line).suffix.lower() != ".bot"
         given = io.read_line(line) if is_evl else line
-        depth = self._depth(survey, as_range(survey, given, self._channel)).compute()
+        depth = self._depth(survey, given_line(survey, given, self._channel)).compute()
         self._missing = depth.isnull().values
         if self._missing.all():
             name = line if isinstance(line, str | Path) else "The line"
@@ -202,7 +203,7 @@ class SeabedReview(Echogram):
         return slice(max(own["first_ping"] - 1, 0), own["last_ping"] + 2)
 
     def _suggest(self, line: xr.DataArray) -> xr.DataArray | None:
-        ranges = as_range(self._pings, line, self._channel)
+        ranges = given_line(self._pings, line, self._channel)
         found = self._pings["found"]
         better = suggestion(self.survey, ranges, found, self._stretch(), self._recipe)
         return None if better is None else self._depth(self._pings.sel(better.indexes), better)
@@ -210,7 +211,7 @@ class SeabedReview(Echogram):
     def _nasc(self, pings: slice, line: xr.DataArray) -> float:
         survey, frequency = self.survey.isel(ping_time=pings), self._recipe.frequency
         near = self._recipe.limits.near or echogram.find_ringdown(survey)
-        far = as_range(survey, line, self._channel)
+        far = given_line(survey, line, self._channel)
         return float(
             echogram.nasc_between(
                 survey, near, far - self._recipe.seabed.offset, frequency=frequency

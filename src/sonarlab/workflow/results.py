@@ -15,7 +15,8 @@ from ..echogram.seabed.comparison import COARSEST
 from ..echogram.seabed.review import stretches
 from ..model.batches import compute_together, threads
 from ..model.chunks import extent, ping_chunks
-from ..model.echogram import channel_index, depth_at, range_axis
+from ..model.echogram import channel_index, range_axis
+from ..model.lines import depth_at
 from ..model.tables import concatenate, to_boxes
 from ..plot.pictures import thin_track
 from ..plot.pixels import by_ping

@@ -10,18 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from ...io import read_bot, read_line
-from ...model.chunks import Pings, extent, map_pings
+from ...model.chunks import Pings, map_pings
 from ...model.decibels import NASC_PER_ABC, kernel, linear
-from ...model.echogram import (
-    channel_index,
-    check,
-    labelled,
-    on_pings,
-    pings_of,
-    range_at,
-    range_axis,
-)
+from ...model.echogram import channel_index, check, labelled, pings_of, range_axis
 from ...model.errors import DataWarning, InputError
+from ...model.lines import LINE_ATTRS, as_range
 
 STRONG = 3.31
 """The metres by which a line must move for a strong correction, in Sarr et al. (2020)."""
@@ -38,22 +31,20 @@ MUCH = 1000.0
 _STEADY, _OFFSET_PINGS = 0.25, 500  # m, and the pings over which an offset must hold.
 
 
-def as_range(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
-    """Give a line, or its file, as range at each ping. It is depth if its name ends so."""
-    if isinstance(line, str | Path):
-        is_bot, hertz = Path(line).suffix.lower() == ".bot", float(survey["frequency"][channel])
-        line = read_bot(line, frequency=hertz) if is_bot else read_line(line)
-    is_unnamed = isinstance(line, xr.DataArray) and line.name is None
-    if is_unnamed and (draft := extent(survey["transducer_depth"])[1]) > 1:
-        text = f"This line has no name, so it is taken as range, which is {draft:.1f} m less"
-        remedy = "Say which it is with .rename('range') or .rename('depth')."
-        warnings.warn(f"{text} than depth. {remedy}", DataWarning, stacklevel=3)
-    line = on_pings(survey, line["seabed_range"] if isinstance(line, xr.Dataset) else line)
-    if str(line.name).endswith("depth"):
-        line = range_at(survey, line)
-    line = line.isel(channel=channel, drop=True, missing_dims="ignore")
-    line = line if line.ndim else xr.full_like(survey["ping_time"], line.item(), float)
-    return line.rename("line")
+def given_line(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
+    """Give a line, its file, or what `find_seabed` found, as range on one channel."""
+    if isinstance(line, xr.Dataset):
+        line = line["seabed_range"]
+    elif isinstance(line, str | Path):
+        line = read_any_line(line, float(survey["frequency"][channel]))
+    return as_range(survey, line, channel)
+
+
+def read_any_line(path: str | Path, frequency: float) -> xr.DataArray:
+    """Read an Echoview line, or the sounder's picks at a frequency in Hz."""
+    if Path(path).suffix.lower() == ".bot":
+        return read_bot(path, frequency=frequency)
+    return read_line(path)
 
 
 @kernel
@@ -90,7 +81,7 @@ def nasc_between(
     channel = channel_index(survey, frequency)
     inputs = [
         *pings_of(survey, "Sv", channel=channel),
-        *(Pings(as_range(survey, each, channel)) for each in (one, other)),
+        *(Pings(given_line(survey, each, channel)) for each in (one, other)),
     ]
     result = map_pings(
         partial(_between, axis=range_axis(survey)), survey, *inputs, name="between", dtype=float
@@ -157,7 +148,7 @@ def corrections(
     if by not in ("distance", "energy"):
         raise InputError(f"by is {by!r}, but must be 'distance' or 'energy'.")
     channel = channel_index(survey, frequency)
-    line, truth = (as_range(survey, each, channel).values for each in (automatic, corrected))
+    line, truth = (given_line(survey, each, channel).values for each in (automatic, corrected))
     if np.isnan(truth - line).all():
         raise InputError("The two lines share no ping. Check that they are of this survey.")
     if (offset := _offset(truth - line) * offsets).any():
@@ -175,7 +166,9 @@ def corrections(
         size, usual = between.values, MUCH
     wrong = np.where(np.isnan(size), np.nan, size >= (least or usual))
     columns = {"wrong": wrong, "moved": truth - line, "offset": offset, "line": line}
-    return xr.Dataset(
+    marks = xr.Dataset(
         {name: ("ping_time", each) for name, each in columns.items()},
         {"ping_time": survey["ping_time"]},
     )
+    marks["line"].attrs = LINE_ATTRS["range"]
+    return marks

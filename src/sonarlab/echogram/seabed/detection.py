@@ -16,11 +16,11 @@ from ...model.echogram import (
     labelled,
     one_channel,
     pings_of,
-    range_at,
     range_axis,
     samples_in,
 )
 from ...model.graph import fields
+from ...model.lines import as_line, range_at
 from .candidates import (
     CONTRAST,
     FIELDS,
@@ -213,11 +213,15 @@ def find_seabed(
         picks = bottom_picks(one_channel(survey, frequency))
     else:
         picks = _picks(survey, channel_index(survey, frequency), threshold, edge)
-    units = {"seabed_range": "m", "seabed_depth": "m", "confidence": "1"}
+    ranges, depths, confidence = (
+        xr.DataArray(each, dims="ping_time") for each in fields(picks.data)
+    )
+    channel = channel_index(survey, frequency)
     return xr.Dataset(
         {
-            name: labelled(xr.DataArray(values, dims="ping_time"), survey, name, units=unit)
-            for (name, unit), values in zip(units.items(), fields(picks.data), strict=True)
+            "seabed_range": as_line(survey, ranges, "range", "seabed_range", channel),
+            "seabed_depth": as_line(survey, depths, "depth", "seabed_depth"),
+            "confidence": labelled(confidence, survey, "confidence", units="1"),
         }
     )
 

@@ -10,10 +10,11 @@ import xarray as xr
 
 from ...model.chunks import Pings, map_pings
 from ...model.decibels import NASC_PER_ABC
-from ...model.echogram import channel_index, check, labelled, on_pings
+from ...model.echogram import channel_index, check, labelled
 from ...model.errors import InputError
+from ...model.lines import on_pings
 from ...model.time import pauses
-from .comparison import BACKSTEP, MUCH, STRONG, as_range, nasc_between
+from .comparison import BACKSTEP, MUCH, STRONG, given_line, nasc_between
 from .detection import find_seabed
 
 _SIDE, _JOINED = 25, 5  # Pings on each side of a running median; and in a gap within a stretch.
@@ -52,7 +53,7 @@ def review_baselines(
     ['all_fine', 'jump', 'echo', 'disagreement']
     """
     survey = check(survey)
-    line = as_range(survey, line, channel_index(survey, frequency))
+    line = given_line(survey, line, channel_index(survey, frequency))
     jump = map_pings(_jump, survey, Pings(line).with_halo(_SIDE), name="jump", dtype=float)
     apart = abs(line - find_seabed(survey, frequency=frequency)["seabed_range"]).fillna(0)
     echo = nasc_between(survey, line - 1.5, line + 1.5, frequency=frequency)
@@ -78,7 +79,7 @@ def weighed(
     A line only a metre inside the seabed already swamps the fish; and a gap needs a person too.
     """
     end, nasc = line - backstep, partial(nasc_between, survey, frequency=frequency)
-    inside, last = nasc(np.fmin(found, end).rename("line"), end), nasc(end - 1.5, end)  # type: ignore[union-attr]
+    inside, last = nasc(np.fmin(found, end).rename("range"), end), nasc(end - 1.5, end)  # type: ignore[union-attr]
     # A line that rightly passes under a dense school has a far louder echo just below it.
     least = np.fmax(0.1 * nasc(end, end + 2.5), _SEABED / 2)
     bite = np.minimum(inside / (inside + MUCH), last / (last + least))
@@ -154,7 +155,7 @@ def review_queue(
     array([150, 159])
     """
     survey = check(survey)
-    line = as_range(survey, line, channel_index(survey, frequency))
+    line = given_line(survey, line, channel_index(survey, frequency))
     found = find_seabed(survey, frequency=frequency)["seabed_range"]
     both = weighed(survey, line, found, on_pings(survey, doubt), frequency).compute()
     return stretches(survey["ping_time"].values, both["doubt"].values, both["stake"].values, least)

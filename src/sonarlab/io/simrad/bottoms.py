@@ -7,6 +7,7 @@ import xarray as xr
 
 from ...model.errors import InputError
 from ...model.files import PathLike
+from ...model.lines import LINE_ATTRS
 from ..tables import bounded
 from . import datagrams as dg
 
@@ -54,5 +55,5 @@ def read_bot(path: PathLike, *, frequency: float = 38e3) -> xr.DataArray:
         {"ping_time": time},
         "ping_time",
         "depth",
-        {"units": "m"},
+        LINE_ATTRS["depth"],
     )
