@@ -8,6 +8,7 @@ import shapely
 
 from ..model.errors import InputError
 from ..model.files import PathLike
+from ..model.outlines import is_layer
 from ..model.tables import Table, map_tables
 from .paths import following
 from .store import Labels
@@ -16,15 +17,60 @@ _COVERED = 0.5
 _PURE = 0.8
 
 
-def covering(outlines: np.ndarray, regions: np.ndarray) -> np.ndarray:
-    """Give the last of the regions that covers at least half of each outline, or -1."""
-    own, other = shapely.STRtree(regions).query(outlines)
-    shared = shapely.equals_exact(outlines[own], regions[other])
-    overlap = shapely.area(shapely.intersection(outlines[own[~shared]], regions[other[~shared]]))
-    shared[~shared] = overlap >= _COVERED * shapely.area(outlines[own[~shared]])
+def _covers(outlines: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Say of each pair whether the region covers at least half of the outline."""
+    needed = _COVERED * shapely.area(outlines)
+    covers = shapely.equals_exact(outlines, regions)
+    # Intersecting a layer's outline is slow, so regions that are too small are passed over.
+    unsure = ~covers & (shapely.area(regions) >= needed)
+    overlap = shapely.area(shapely.intersection(outlines[unsure], regions[unsure]))
+    covers[unsure] = overlap >= needed[unsure]
+    return covers
+
+
+def _is_mostly(layer: shapely.Geometry, region: shapely.Geometry) -> bool:
+    """Say whether a layer fills half of a region, over the pings of that part of the layer."""
+    start, _, end, _ = layer.bounds
+    _, top, _, bottom = region.bounds
+    during = region.intersection(shapely.box(start, top, end, bottom))
+    return bool(during.intersection(layer).area >= _COVERED * during.area)
+
+
+def _in_labelled_layers(
+    outlines: np.ndarray, regions: np.ndarray, layers: np.ndarray
+) -> set[tuple[int, int]]:
+    """Give (school, region) pairs where the region is a label on a layer round the school."""
+    pairs: set[tuple[int, int]] = set()
+    schools = np.flatnonzero(~layers)
+    for layer, region in shapely.STRtree(regions).query(outlines[layers]).T:
+        outline = outlines[layers][[layer]]
+        if _covers(outline, regions[[region]])[0] and _is_mostly(outline[0], regions[region]):
+            inside = shapely.STRtree(outlines[schools]).query(outline[0], "intersects")
+            pairs.update((school, region) for school in schools[inside])
+    return pairs
+
+
+def covering(
+    outlines: np.ndarray, regions: np.ndarray, layers: np.ndarray | None = None
+) -> np.ndarray:
+    """Give the last of the regions that covers at least half of each outline, or -1.
+
+    `layers` marks the outlines that are layers. A label on one passes over the schools in it.
+    """
+    pairs = shapely.STRtree(regions).query(outlines).T
+    if layers is not None and (barred := _in_labelled_layers(outlines, regions, layers)):
+        pairs = pairs[[tuple(pair) not in barred for pair in pairs]]
+    outline, region = pairs[_covers(outlines[pairs[:, 0]], regions[pairs[:, 1]])].T
     found = np.full(len(outlines), -1)
-    np.maximum.at(found, own[shared], other[shared])
+    np.maximum.at(found, outline, region)
     return found
+
+
+def schools_in_labelled_layers(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
+    """Keep the schools of a table that lie in a layer on which one of the regions is a label."""
+    outlines = np.asarray(table["outline"], object)
+    pairs = _in_labelled_layers(outlines, np.asarray(regions["outline"], object), is_layer(table))
+    return table.iloc[sorted({school for school, _ in pairs})]
 
 
 def classed(regions: pd.DataFrame, origin: str = "person") -> pd.DataFrame:
@@ -34,11 +80,13 @@ def classed(regions: pd.DataFrame, origin: str = "person") -> pd.DataFrame:
 
 
 def _attached(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
-    shape, find = ("path", following) if "path" in regions else ("outline", covering)
-    shapes, columns = np.asarray(table[shape], object), {}
+    shape = "path" if "path" in regions else "outline"
+    find = following if shape == "path" else partial(covering, layers=is_layer(table))
+    shapes = np.asarray(table[shape], object)
+    columns = {}
     for origin in ("person", "model"):
-        own = classed(regions, origin).reset_index()
-        columns[origin] = own.reindex(find(shapes, np.asarray(own[shape], object)))
+        marks = classed(regions, origin).reset_index()
+        columns[origin] = marks.reindex(find(shapes, np.asarray(marks[shape], object)))
     people = columns["person"]
     fractions = [each if isinstance(each, dict) else None for each in people["fractions"]]
     is_mixed = np.array([max(each.values()) if each else 1 for each in fractions]) < _PURE
@@ -62,6 +110,9 @@ def marks_for(table: Table, labels: Labels | PathLike) -> pd.DataFrame:
 
 def attach(table: Table, labels: Labels | PathLike) -> Table:
     """Give each school the class of the latest region that covers at least half of it.
+
+    A layer takes a class in the same way. A region that covers half of a layer, and is itself
+    half layer, is a label on that layer: the schools inside the layer do not take it.
 
     Parameters
     ----------

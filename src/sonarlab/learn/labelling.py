@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from ..model.outlines import is_layer
 from ..model.tables import Table, map_tables
 from .inputs import is_labelled, tidy_labels
 
@@ -47,7 +48,9 @@ def what_to_label(labels: Any, groups: Any = None) -> str | None:
 
 
 def persons_labels(table: pd.DataFrame, label: str = "label") -> pd.Series:
-    """Give a table's labels, less those whose `origin` is "model", which must not teach or score.
+    """Give the labels that may teach and score a model: a person's, and not those of layers.
+
+    The label is missing where a row's `origin` is "model", or its `kind` is "layer".
 
     Examples
     --------
@@ -55,7 +58,10 @@ def persons_labels(table: pd.DataFrame, label: str = "label") -> pd.Series:
     >>> persons_labels(pd.DataFrame({"label": ["a", "b"], "origin": ["person", "model"]})).tolist()
     ['a', nan]
     """
-    return table[label].mask(table["origin"] == "model") if "origin" in table else table[label]
+    labels = table[label]
+    if "origin" in table:
+        labels = labels.mask(table["origin"] == "model")
+    return labels if label == "kind" else labels.mask(is_layer(table))
 
 
 def default_groups(table: pd.DataFrame, label: str = "label") -> pd.Series:
@@ -96,15 +102,18 @@ def default_groups(table: pd.DataFrame, label: str = "label") -> pd.Series:
 
 
 def _classified(table: pd.DataFrame, model: Any) -> pd.DataFrame:
+    is_wanted = ~is_layer(table)
+    features = table[is_wanted]
     # A pipeline takes only its own columns; a Classifier says which are missing.
-    own = (
-        table[[name for name in model.feature_names_in_ if name in table]]
-        if isinstance(model, Pipeline)
-        else table
-    )
-    probabilities = model.predict_proba(own) if len(own) else np.empty((0, model.classes_.size))
-    predicted = pd.array(model.classes_[probabilities.argmax(axis=1)].astype(str), "str")
-    return table.assign(predicted=predicted, certainty=probabilities.max(axis=1))
+    if isinstance(model, Pipeline):
+        features = features[[name for name in model.feature_names_in_ if name in table]]
+    predicted = np.full(len(table), None)
+    certainty = np.full(len(table), np.nan)
+    if len(features):
+        probabilities = model.predict_proba(features)
+        predicted[is_wanted] = model.classes_[probabilities.argmax(axis=1)].astype(str)
+        certainty[is_wanted] = probabilities.max(axis=1)
+    return table.assign(predicted=pd.array(predicted, "str"), certainty=certainty)
 
 
 def classify(model: Any, table: Table) -> Table:
@@ -121,7 +130,8 @@ def classify(model: Any, table: Table) -> Table:
     -------
     pandas.DataFrame or dask.dataframe.DataFrame
         The table with the `predicted` class as text, and its probability as `certainty`: the
-        least certain are the ones to label next. Lazy if `table` is.
+        least certain are the ones to label next. Both are missing where a row's `kind` is
+        "layer". Lazy if `table` is.
 
     Examples
     --------

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from .decibels import kernel
@@ -21,6 +22,10 @@ class Spans(NamedTuple):
 
 BAD_DATA = ("no data", "empty water")
 """The types of region that blank what lies in them."""
+
+SCHOOL = "school"
+LAYER = "layer"
+"""The values of the `kind` column that `find_schools` gives."""
 
 
 @kernel
@@ -102,3 +107,10 @@ def overlapping(outlines: Any, first: float, last: float) -> np.ndarray:
     """Mark the outlines that reach into a stretch of time, in milliseconds."""
     left, _, right, _ = bounds_of(outlines)
     return (left <= last) & (right >= first)
+
+
+def is_layer(table: pd.DataFrame) -> np.ndarray:
+    """Mark the rows whose `kind` is "layer". A table without that column has none."""
+    if "kind" not in table.columns:
+        return np.zeros(len(table), bool)
+    return table["kind"].isin([LAYER]).to_numpy()

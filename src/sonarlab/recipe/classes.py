@@ -1,13 +1,15 @@
 """Deciding each school's class, from a person's labels and a model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..labels import Labels, attach
-from ..labels.joining import classed
+from ..labels.joining import classed, schools_in_labelled_layers
 from ..model.errors import InputError
+from ..model.outlines import is_layer
 from ..model.tables import Table, computed, map_tables
 from .sections import Classes
 
@@ -34,7 +36,7 @@ def training_rows(schools: Table, labels: Labels | None, settings: Classes) -> p
 
 
 def labelled_rows(table: Table, settings: Classes) -> pd.DataFrame:
-    """Compute the rows that have a label, and refuse them if they cannot train a model."""
+    """Compute the labelled rows but for layers, and refuse them if they cannot train a model."""
     from ..learn import what_to_label
 
     if "label" not in table.columns:
@@ -42,6 +44,7 @@ def labelled_rows(table: Table, settings: Classes) -> pd.DataFrame:
     if missing := [name for name in settings.features if name not in table.columns]:
         raise InputError(f"[classes] features names {missing}. There are {list(table.columns)}.")
     table = computed(table[table["label"].notnull()])
+    table = table[~is_layer(table)]
     if advice := what_to_label(table["label"]):
         raise InputError(advice)
     return table
@@ -50,16 +53,25 @@ def labelled_rows(table: Table, settings: Classes) -> pd.DataFrame:
 def classified(
     schools: Table, labels: Labels | None, model: Any
 ) -> tuple[Table, list[Table], list[str]]:
-    """Give schools with a `class`; the tables to integrate, a person's last; and the classes."""
+    """Give schools with a `class`; the tables to integrate, later over earlier; and the classes.
+
+    A layer has a class only if a person gave it one.
+    """
     from ..learn import classify, school_features
 
-    schools, drawn, names = school_features(schools), [], set()
+    schools = school_features(schools)
+    names = set()
     if labels is not None:
-        schools, regions = attach(schools, labels), classed(labels.regions())
-        drawn = [regions.assign(**{"class": regions["label"]})]
+        schools = attach(schools, labels)
+        regions = classed(labels.regions())
         names = set(regions["label"]).union(*regions["fractions"].dropna())
     if model is not None:
         schools = classify(model, schools)
         names |= set(model.classes_.astype(str).tolist())
     schools = map_tables(decided, schools)
-    return schools, [schools, *drawn], sorted(names)
+    tables = [schools]
+    if labels is not None:
+        tables.append(regions.assign(**{"class": regions["label"]}))
+        # A region drawn round a layer takes in its schools too, but they keep their classes.
+        tables.append(map_tables(partial(schools_in_labelled_layers, regions=regions), schools))
+    return schools, tables, sorted(names)

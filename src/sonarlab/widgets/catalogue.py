@@ -15,7 +15,7 @@ from ..labels import Labels, attach, corrected
 from ..labels.detections import NOTHING, twins
 from ..model.echogram import channel_labels, check_either
 from ..model.errors import InputError
-from ..model.outlines import BAD_DATA
+from ..model.outlines import BAD_DATA, is_layer
 from ..model.tables import Table, computed, concatenate, partition_spans, spans_between
 from ..model.time import nanoseconds
 from ..recipe import Recipe
@@ -77,13 +77,15 @@ class Catalogue:
         return concatenate(self._loaded[number] for number in numbers)
 
     def near(self, pings: slice) -> pd.DataFrame:
-        """Give the schools of every stretch that some pings lie in."""
+        """Give the schools and layers of every stretch that some pings lie in."""
         ends = nanoseconds(self.water["ping_time"].values[[pings.start, pings.stop - 1]])
         return self._parts(spans_between(self._spans, *ends))
 
     def parts(self, since: float) -> Iterator[pd.DataFrame]:
-        """Give the schools from a time in milliseconds on, a stretch at a time."""
-        return (self._parts([number]) for number in spans_between(self._spans, since * 1e6, np.inf))
+        """Give the schools from a time in milliseconds on, a stretch at a time, without layers."""
+        for number in spans_between(self._spans, since * 1e6, np.inf):
+            table = self._parts([number])
+            yield table[~is_layer(table)]
 
     def at_hand(self, outlines: Any) -> pd.DataFrame:
         """Give all the schools of a short survey; of a long one, those seen or near outlines."""
@@ -118,8 +120,9 @@ class Catalogue:
         return facts, dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
 
     def certainties(self, labels: Labels) -> pd.DataFrame:
-        """Give the objects at hand, with the `certainty` of a model of the labels so far."""
+        """Give the schools at hand, with the `certainty` of a model of the labels so far."""
         table = attach(self.at_hand(labels.regions()["outline"]), labels)
+        table = table[~is_layer(table)]
         settings = self.recipe.classes
         if advice := learn.what_to_label(table["label"]):
             raise InputError(advice)

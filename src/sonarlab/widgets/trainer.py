@@ -23,6 +23,7 @@ from ..learn.labelling import GROUPS
 from ..learn.validation import fitting_threads
 from ..model.errors import InputError
 from ..model.files import PathLike, kept
+from ..model.outlines import is_layer
 from ..model.tables import computed
 from ..plot import classes as pictures
 from ..plot.elements import MUTED, styled
@@ -57,7 +58,7 @@ class Trainer(Widget):
     """Choose features and a model, and see at once how it scores and what it makes of the rest.
 
     Scores always come from groups that are held out whole, since neighbours are alike. Only
-    a person's labels are used.
+    a person's labels are used. Layers are neither trained on nor classified.
 
     Parameters
     ----------
@@ -171,6 +172,8 @@ class Trainer(Widget):
     def _numeric(self) -> list[str]:
         """Offer the numbers, but not row numbers: in a sorted table they give the class away."""
         numbers = self.table.select_dtypes(["number", "bool"])
+        if "kind" in self.table:  # It is from find_schools, where this only says what was cut.
+            numbers = numbers.drop(columns="partial", errors="ignore")
         return [
             name
             for name in numbers
@@ -316,10 +319,10 @@ class Trainer(Widget):
             .map({name: pictures.colour_of(name, classes) for name in classes})
             .fillna(MUTED)
         )
-        axes = (self.controls[name].value for name in "xy")
-        return pictures.scatter(
-            self.table, *axes, colours, is_labelled(learn.persons_labels(self.table, self._label))
-        )  # type: ignore[call-arg]
+        x, y = (self.controls[name].value for name in "xy")
+        known = is_labelled(learn.persons_labels(self.table, self._label))
+        shown = ~is_layer(self.table)
+        return pictures.scatter(self.table[shown], x, y, colours[shown], known[shown])
 
     def _plots(self) -> list[Any]:
         both = hv.Layout(

@@ -1,6 +1,5 @@
 """The numbers that describe a region: where it is, its shape, and its echoes at each frequency."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ from geopandas.array import from_shapely
 
 from ...model.decibels import NASC_PER_ABC, kernel, to_decibels
 from ...model.outlines import Spans, sample_runs
+from .windows import Track
 
 ENERGY = (
     "Sv",
@@ -24,17 +24,6 @@ ENERGY = (
     "vertical_roughness",
 )
 """What is given for each channel, in columns such as ``Sv_38``."""
-
-
-@dataclass(frozen=True)
-class Track:
-    """A stretch of pings: when and where they were, and the (ping, 2) edges of each."""
-
-    time: np.ndarray
-    time_edges: np.ndarray
-    distance: np.ndarray
-    distance_edges: np.ndarray
-    leg: np.ndarray
 
 
 @kernel
@@ -211,3 +200,21 @@ def beam_corrected(shapes: pd.DataFrame, excess: np.ndarray) -> pd.DataFrame:
     sizes = {name: np.where(valid & (size > 0), size, np.nan) for name, size in sizes.items()}
     plain = shapes.drop(columns=["beam_width", "pulse_height"])
     return plain.assign(relative_length=relative, beam_corrected=valid, **sizes)
+
+
+def descriptor_table(
+    shapes: pd.DataFrame,
+    energies: list[pd.DataFrame],
+    labels: list[str],
+    searched: int,
+    threshold: float,
+) -> pd.DataFrame:
+    """Join regions' `morphology` to the `energy` of each channel, and correct for the beam."""
+    shapes = beam_corrected(shapes, energies[searched]["Sv"].to_numpy() - threshold)
+    named = [
+        table[list(ENERGY)].add_suffix(f"_{label}")
+        for table, label in zip(energies, labels, strict=True)
+    ]
+    counts = energies[searched].drop(columns=list(ENERGY))
+    outline = shapes.pop("outline")
+    return pd.concat([shapes, counts, *named, outline], axis=1)

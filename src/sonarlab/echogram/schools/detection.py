@@ -1,10 +1,6 @@
-"""Schools by SHAPES, found in windows of pings that do not depend on the chunks.
+"""Finding and describing regions, in tiles of pings that do not depend on the chunks."""
 
-The survey is cut into tiles. A school that crosses the seam between two tiles is found first,
-in a window centred on that seam; each tile is then searched without those schools.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,12 +9,10 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from dask.task_spec import DataNode, List
+from dask.task_spec import DataNode, List, Task
 
 from ...model.chunks import Pings, is_lazy, map_pings
-from ...model.decibels import kernel
 from ...model.echogram import (
-    EDGE_BIAS,
     GEOMETRY,
     channel_index,
     channel_labels,
@@ -26,126 +20,209 @@ from ...model.echogram import (
     pings_of,
     range_axis,
 )
-from ...model.errors import InputError
+from ...model.errors import InputError, require_positive
 from ...model.graph import Call, Index, block_of, from_blocks, in_memory
-from ...model.outlines import Spans, as_outline, paint, sample_runs, spans
+from ...model.outlines import Spans, as_outline, spans
 from ...model.tables import Table, boxed, concatenate, from_boxes
-from ...model.time import from_milliseconds, frozen, milliseconds, pauses, ping_edges
+from ...model.time import from_milliseconds, frozen, milliseconds, pauses
 from ...model.track import distance, is_moving
-from .descriptors import ENERGY, Track, beam_corrected, energy, morphology
-from .linking import ECHO, EMPTY, NO_DATA, Sizes, find_shapes
-
-_GEOMETRY = ("transducer_depth", "depth_per_range")
-_PER_PING = (*_GEOMETRY, "latitude", "longitude", "beam_width", "sound_speed", "pulse_duration")
-_LARGEST_HEAVE = 20_000  # rows
-
-
-@dataclass(frozen=True)
-class _Found:
-    """The schools of one window."""
-
-    outlines: np.ndarray
-    cut: Spans
-    shapes: pd.DataFrame
-
-
-@kernel
-def _states(
-    sv: np.ndarray, near: np.ndarray, far: np.ndarray, ranges: np.ndarray, threshold: float
-) -> np.ndarray:
-    image, level = np.zeros(sv.shape, np.uint8), np.float32(threshold)
-    for p in range(len(sv)):
-        water = slice(np.searchsorted(ranges, near[p]), np.searchsorted(ranges, far[p]))
-        ping, states = sv[p][water], image[p][water]
-        for i in range(ping.size):
-            states[i] = ECHO * np.uint8(ping[i] >= level) + NO_DATA * np.uint8(ping[i] != ping[i])
-    return image
+from .contrast import FLANK_PINGS, Echoes
+from .descriptors import ENERGY, descriptor_table, energy, morphology
+from .layers import Settings
+from .linking import Sizes
+from .tiles import (
+    Rows,
+    add_inner_schools,
+    find_patches,
+    find_regions,
+    make_rows,
+    sample_states,
+    with_kind,
+)
+from .windows import PER_PING, Track, Window
 
 
-@kernel
-def _place(states: np.ndarray, shift: np.ndarray, image: np.ndarray) -> None:
-    for p in range(len(states)):
-        source, target = states[p], image[p, shift[p] :]
-        for i in range(source.size):
-            target[i] = source[i]
+def _in_box(step: Callable[..., Any], dims: int, *arguments: Any) -> np.ndarray:
+    """Make a step's result the one element of a block with so many dimensions."""
+    return boxed(step(*arguments)).reshape((1,) * dims)
 
 
-def _track(time: np.ndarray, along: np.ndarray, breaks: np.ndarray, own: slice) -> Track:
-    """Describe the `own` pings of a stretch that has a neighbour more at each end."""
-    leg = np.searchsorted(breaks, np.arange(time.size), "right")
-    edges = ping_edges(milliseconds(time), breaks, 1000.0), ping_edges(along, breaks, 0.0)
-    return Track(time[own], edges[0][own], along[own].copy(), edges[1][own], leg[own])
+def _result_of(steps: da.Array, *index: int) -> Task:
+    return Task(None, np.ndarray.item, block_of(steps, index))
 
 
-def _detect(
-    states: list[np.ndarray],
-    per_ping: list[np.ndarray],
+def _window(
+    start: int,
+    tile: range,
     stretch: tuple[np.ndarray, np.ndarray, np.ndarray, slice],
-    taken: list[np.ndarray],
-    seam: int | None,
-    sizes: Sizes,
+    per_ping: list[np.ndarray],
     axis: tuple[float, float],
-) -> np.ndarray:
-    pings = dict(zip(_PER_PING, per_ping, strict=True))
-    track, (start, spacing), slope = _track(*stretch), axis, pings["depth_per_range"]
-    # Rows are of depth, so that heave does not break a school up. Without it they are the samples.
-    depth = np.nan_to_num(pings["transducer_depth"])
-    datum = 0.0 if np.ptp(depth) else depth[0]
-    shift = np.floor((depth - datum) / slope / spacing + 0.5 + EDGE_BIAS).astype(np.int64)
-    shift = shift.clip(max=shift.min() + _LARGEST_HEAVE)
-    origin = datum + slope * spacing * shift.min()
-    shift -= shift.min()
-    image = np.zeros((shift.size, states[0].shape[1] + shift.max()), np.uint8)
-    for block, at in zip(states, np.cumsum([0, *map(len, states[:-1])]), strict=True):
-        _place(block, shift[at:], image[at:])
-    time = milliseconds(track.time)
-    for other in taken:
-        runs = sample_runs(
-            spans(other[0].outlines, time),
-            pings["transducer_depth"],
-            slope,
-            axis,
-            states[0].shape[1],
-        )
-        runs[:, 2:] += shift[runs[:, 1], None]
-        paint(runs, image, EMPTY)
-    tilts, step = bool(np.ptp(slope)), spacing * float(np.abs(slope).mean())
-    corners, school = find_shapes(
-        image, track.distance, track.distance_edges, track.leg, step, sizes, seam, tilts
-    )
-    patch, ping, side, row = corners.T
-    depth = origin[ping] + slope[ping] * (start + (row - 0.5) * spacing)
-    outlines = np.empty(0, object)
-    if school.size:
-        rings = shapely.linearrings(track.time_edges[ping, side], depth, indices=patch)
-        outlines = shapely.multipolygons(shapely.polygons(rings), indices=school)
-    if tilts:
-        outlines[:] = [as_outline(outline) for outline in outlines]
-    cut = spans(outlines, time)
-    return boxed(_Found(outlines, cut, morphology(outlines, cut, track, pings)))
+    samples: int,
+) -> Window:
+    pings = dict(zip(PER_PING, per_ping, strict=True))
+    return Window.of(start, tile, Track.of(*stretch), pings, axis, samples)
 
 
-def _energy(found: np.ndarray, *arguments: Any) -> np.ndarray:
-    return boxed(energy(found[0].cut, found[0].outlines.size, *arguments))[np.newaxis]
+def _energy(rows: Rows, echoes: Echoes, axis: tuple[float, float]) -> pd.DataFrame:
+    return energy(rows.cut, len(rows.shapes), *echoes, axis)
 
 
-def _joined(
-    shapes: pd.DataFrame, energies: list[pd.DataFrame], labels: list[str], main: int, level: float
+def _table(
+    shapes: pd.DataFrame,
+    energies: list[pd.DataFrame],
+    labels: list[str],
+    searched: int,
+    threshold: float,
 ) -> pd.DataFrame:
-    shapes = beam_corrected(shapes, energies[main]["Sv"].to_numpy() - level)
-    named = [e[list(ENERGY)].add_suffix(f"_{n}") for e, n in zip(energies, labels, strict=True)]
-    counts, outline = energies[main].drop(columns=list(ENERGY)), shapes.pop("outline")
-    return pd.concat([shapes, counts, *named, outline], axis=1)
-
-
-def _table(windows: list[tuple[np.ndarray, list[np.ndarray]]], *about: Any) -> np.ndarray:
-    tables = [
-        _joined(found[0].shapes, [box[0, 0] for box in each], *about) for found, each in windows
-    ]
-    table = concatenate(tables).sort_values(["start_time", "top_depth", "end_time"])
+    table = descriptor_table(shapes, energies, labels, searched, threshold)
+    table = table.sort_values(["start_time", "top_depth", "end_time"])
     starts = table["start_time"].to_numpy()
     ties = np.arange(starts.size) - np.searchsorted(starts, starts)
-    return boxed(table.set_index(pd.DatetimeIndex(starts + ties.astype("m8[ns]"), name="school")))
+    return table.set_index(pd.DatetimeIndex(starts + ties.astype("m8[ns]"), name="school"))
+
+
+def _empty_table(labels: list[str], searched: int) -> pd.DataFrame:
+    """Give a table with no rows, from which dask takes the columns and their types."""
+    numbers = np.empty(0)
+    counts = np.empty(0, np.int64)
+    edges = np.empty((0, 2))
+    track = Track(numbers.astype("M8[ns]"), edges, numbers, edges, counts)
+    cut = Spans(counts, counts, numbers, numbers)
+    shapes = morphology(np.empty(0, object), cut, track, dict.fromkeys(PER_PING, numbers))
+    shapes = with_kind(shapes, np.empty(0, str), np.empty(0, bool))
+    columns = dict.fromkeys(ENERGY, numbers) | {"samples": counts, "good_samples": counts}
+    return _table(shapes, [pd.DataFrame(columns)] * len(labels), labels, searched, 0.0)
+
+
+class _Search:
+    """The tasks that search a survey. Each step has one for each tile, or channel and tile."""
+
+    def __init__(
+        self, survey: xr.Dataset, searched: int, along: np.ndarray, settings: Settings
+    ) -> None:
+        self.searched = searched
+        self.along = along
+        self.settings = settings
+        self.time = survey["ping_time"].values
+        self.breaks = pauses(self.time)
+        self.axis = range_axis(survey)
+        self.samples = survey.sizes["range"]
+        self.labels = channel_labels(survey)
+        self.tile_pings = 2 * settings.max_pings
+        self.tiles = -(-self.time.size // self.tile_pings)
+        self.states = Pings(_states(survey, searched, settings.threshold), dtype=np.uint8)
+        self.per_ping = pings_of(survey, *PER_PING, channel=searched)
+        self.channels = pings_of(survey, "Sv", *GEOMETRY)
+
+    def tables(self) -> da.Array:
+        """Give each tile's table, boxed."""
+        echoes = [each.data for each in self.channels]
+        inputs = [self.states.data, *(each.data for each in self.per_ping), *echoes]
+        regions = self._each_tile("regions", self._find_regions, sources=inputs)
+        patches = self._each_channel("patches", self._find_patches, regions)
+        found = self._each_tile("inner-schools", self._add_inner_schools, regions, patches)
+        rows = self._each_tile("outlines", self._make_rows, found)
+        energies = self._each_channel("energy", self._describe_echoes, rows)
+        return self._each_tile("schools", self._make_table, rows, energies, in_order=True)
+
+    def _each_tile(
+        self,
+        name: str,
+        step: Callable[..., Call],
+        *earlier: da.Array,
+        sources: Iterable[Any] = (),
+        in_order: bool = False,
+    ) -> da.Array:
+        make = partial(_boxed_call, step, earlier)
+        return from_blocks(name, make, [(1,) * self.tiles], object, [*earlier, *sources], in_order)
+
+    def _each_channel(self, name: str, step: Callable[..., Call], earlier: da.Array) -> da.Array:
+        chunks = [(1,) * len(self.labels), (1,) * self.tiles]
+        sources = [earlier, *(each.data for each in self.channels)]
+        return from_blocks(name, partial(_boxed_call, step, [earlier]), chunks, object, sources)
+
+    def _span(self, tile: int) -> tuple[int, int]:
+        """Give the first and stop ping of a tile's window.
+
+        It holds the longest school that starts in the tile. A margin on each side shows the
+        surroundings, and whether a region is linked to more.
+        """
+        max_pings = self.settings.max_pings
+        first = tile * self.tile_pings
+        last = min(first + self.tile_pings + max_pings, self.time.size) - 1
+        reach = sum(length for length, _ in self.settings.sizes)
+        before = first - np.searchsorted(self.along, self.along[first] - reach)
+        after = np.searchsorted(self.along, self.along[last] + reach) - last
+        before, after = np.maximum(np.minimum([before, after], max_pings), FLANK_PINGS[1]).tolist()
+        return max(first - before, 0), min(last + 1 + after, self.time.size)
+
+    def _window(self, tile: int) -> Task:
+        start, stop = self._span(tile)
+        first = tile * self.tile_pings - start
+        # One more ping at each end tells where the window's own pings end.
+        low = max(start - 1, 0)
+        high = stop + 1
+        breaks = self.breaks[(self.breaks > low) & (self.breaks < high)] - low
+        stretch = (
+            self.time[low:high],
+            self.along[low:high],
+            breaks,
+            slice(start - low, stop - low),
+        )
+        return Task(
+            None,
+            _window,
+            start,
+            range(first, first + self.tile_pings),
+            DataNode(None, stretch),
+            List(*(each.cut(0, start, stop) for each in self.per_ping)),
+            self.axis,
+            self.samples,
+        )
+
+    def _echoes(self, channel: int, tile: int) -> Task:
+        sv, *geometry = self.channels
+        span = (channel, *self._span(tile))
+        return Task(None, Echoes, sv.pieces(*span), *(each.cut(*span) for each in geometry))
+
+    def _of_channels(self, steps: da.Array, tile: int) -> List:
+        return List(*(_result_of(steps, channel, tile) for channel in range(len(self.labels))))
+
+    def _find_regions(self, tile: int) -> Call:
+        states = self.states.pieces(0, *self._span(tile))
+        echoes = self._echoes(self.searched, tile)
+        return (find_regions, self._window(tile), states, echoes, self.settings)
+
+    def _find_patches(self, channel: int, tile: int, regions: da.Array) -> Call:
+        return (find_patches, _result_of(regions, tile), self._echoes(channel, tile), self.settings)
+
+    def _add_inner_schools(self, tile: int, regions: da.Array, patches: da.Array) -> Call:
+        each_channel = self._of_channels(patches, tile)
+        return (add_inner_schools, _result_of(regions, tile), each_channel, self.settings)
+
+    def _make_rows(self, tile: int, found: da.Array) -> Call:
+        previous = _result_of(found, tile - 1) if tile else None
+        return (make_rows, _result_of(found, tile), previous, self.settings)
+
+    def _describe_echoes(self, channel: int, tile: int, rows: da.Array) -> Call:
+        return (_energy, _result_of(rows, tile), self._echoes(channel, tile), self.axis)
+
+    def _make_table(self, tile: int, rows: da.Array, energies: da.Array) -> Call:
+        shapes = Task(None, getattr, _result_of(rows, tile), "shapes")
+        each_channel = self._of_channels(energies, tile)
+        return (_table, shapes, each_channel, self.labels, self.searched, self.settings.threshold)
+
+
+def _boxed_call(step: Callable[..., Call], earlier: Iterable[da.Array], index: Index) -> Call:
+    function, *arguments = step(*index, *earlier)
+    return (_in_box, function, len(index), *arguments)
+
+
+def _states(survey: xr.Dataset, channel: int, threshold: float) -> xr.DataArray:
+    mark = partial(sample_states, ranges=survey["range"].values.astype(float), threshold=threshold)
+    inputs = pings_of(survey, "Sv", "near_range", "far_range", channel=channel)
+    shape = {"range": survey.sizes["range"]}
+    return map_pings(mark, survey, *inputs, name="threshold", trailing=shape, dtype=np.uint8)
 
 
 def _sizes(**pairs: Any) -> Sizes:
@@ -165,16 +242,6 @@ def _along_track(survey: xr.Dataset, speed: float | None) -> np.ndarray:
     return along
 
 
-def _nothing(channels: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Give a window with no schools, from which the table's columns and types follow."""
-    none, index = np.empty(0), np.empty(0, np.int64)
-    track = Track(none.astype("M8[ns]"), none.reshape(0, 2), none, none.reshape(0, 2), index)
-    cut, outlines = Spans(index, index, none, none), np.empty(0, object)
-    found = _Found(outlines, cut, morphology(outlines, cut, track, dict.fromkeys(_PER_PING, none)))
-    columns = dict.fromkeys(ENERGY, none) | {"samples": index, "good_samples": index}
-    return boxed(found), [boxed(pd.DataFrame(columns))[np.newaxis]] * channels
-
-
 def find_schools(
     survey: xr.Dataset,
     *,
@@ -185,12 +252,19 @@ def find_schools(
     school: tuple[float, float] = (15.0, 3.0),
     speed: float | None = None,
     max_pings: int = 2000,
+    layers: bool = True,
+    layer_length: float = 1000.0,
+    contrast: float = 7.0,
 ) -> Table:
-    """Find schools between the limits by SHAPES (Barange 1994; Coetzee 2000), and describe them.
+    """Find schools and layers by SHAPES (Barange 1994; Coetzee 2000), and describe them.
 
     Touching samples above the threshold form candidates. Those that are large enough are
-    linked where two of their samples fit in an ellipse, and large enough groups are schools.
-    A school has no holes, bridges samples with no data, and never spans a pause.
+    linked where two of their samples fit in an ellipse, and large enough groups are regions.
+    A region is a layer if it goes on and on, or hardly stands out from the water before and after
+    it. Otherwise it is a school. A patch of a layer that does stand out is a school too.
+
+    A school has no holes, bridges samples with no data, and never spans a pause. A sample belongs
+    to one row at most, so a layer leaves out the schools in it.
 
     Parameters
     ----------
@@ -199,99 +273,65 @@ def find_schools(
     frequency : float or str, optional
         The channel to search, in Hz or by name. By default the nearest to 38 kHz.
     threshold : float, default -70.0
-        The least Sv of a candidate's samples, in dB re 1 m-1.
+        The weakest Sv of a candidate's samples, in dB re 1 m-1.
     candidate, link, school : (float, float)
-        (length, height) in metres of the least candidate, of the linking ellipse's half-axes,
-        and of the least school.
+        (length, height) in metres of the smallest candidate, of the linking ellipse's
+        half-axes, and of the smallest school.
     speed : float, optional
         A nominal speed in m/s, to measure distance by instead of GPS.
     max_pings : int, default 2000
-        A school of up to this many pings is always whole. A longer one, a layer, may be cut
-        at multiples of it. Memory grows with it.
+        The most pings in a school. A longer region is a layer. Layers are cut into parts every
+        ``2 * max_pings`` pings, so memory grows with this and not with the survey.
+    layers : bool, default True
+        Whether to tell layers from schools. False gives plain SHAPES: every region is a school.
+    layer_length : float, default 1000.0
+        Metres from which a region is a layer, if it is also 30 times as long as its mean height.
+        A fifth of this is enough where its top and bottom fade out.
+    contrast : float, default 7.0
+        dB by which a school inside a layer is stronger than the water before and after it at the
+        same depths, on any channel. Both are medians.
 
     Returns
     -------
     pandas.DataFrame or dask.dataframe.DataFrame
-        A row for each school: its `outline`, place and shape, beam-corrected sizes, and
-        statistics of all its samples at each frequency, such as `Sv_38`; docs/methods.md
-        lists them. The index is the time of the first ping, plus a nanosecond for each
-        shallower school that starts there too. Lazy if `survey` is.
+        A row for each school or layer: its `outline`, place and shape, beam-corrected sizes, and
+        statistics of all its samples at each frequency, such as `Sv_38`; docs/schools.md lists
+        them. `kind` is "school" or "layer". `partial` is True where the row is one part of a
+        region that was cut. The index is the time of the first ping, plus a nanosecond for each
+        shallower row that starts there too. Lazy if `survey` is.
 
     Examples
     --------
     >>> schools = find_schools(sl.simulate.scene(pings=300).water, frequency=38e3)
     >>> bool((schools["length"] >= 15).all()), len(schools) > 0
     (True, True)
+
+    At 120 kHz the plankton is over the threshold too:
+
+    >>> found = find_schools(sl.simulate.scene(pings=300).water, frequency=120e3)
+    >>> sorted(set(found["kind"]))
+    ['layer', 'school']
     """
     survey = check(survey)
-    main = channel_index(survey, frequency)
+    searched = channel_index(survey, frequency)
     sizes = _sizes(candidate=candidate, link=link, school=school)
     if not (max_pings >= 1 and np.isfinite(threshold)):
         raise InputError("max_pings must be at least 1, and threshold a number of dB.")
-    time, axis, labels = survey["ping_time"].values, range_axis(survey), channel_labels(survey)
-    along, breaks = _along_track(survey, speed), pauses(time)
+    require_positive(layer_length=layer_length, contrast=contrast)
+    settings = Settings(float(threshold), sizes, layers, layer_length, contrast, max_pings)
+    search = _Search(survey, searched, _along_track(survey, speed), settings)
+    if not (is_lazy(survey) or search.states.lazy):
+        return concatenate(in_memory(search.tables()))
+    bounds = np.r_[search.time[:: search.tile_pings], search.time[-1] + np.timedelta64(1, "ms")]
+    return from_boxes(search.tables(), _empty_table(search.labels, searched), bounds)
 
-    classify = partial(
-        _states, ranges=survey["range"].values.astype(float), threshold=float(threshold)
-    )
-    inputs = pings_of(survey, "Sv", "near_range", "far_range", channel=main)
-    shape = {"range": survey.sizes["range"]}
-    image = map_pings(classify, survey, *inputs, name="threshold", trailing=shape, dtype=np.uint8)
-    states = Pings(image, dtype=np.uint8)
-    per_ping = pings_of(survey, *_PER_PING, channel=main)
-    channels = pings_of(survey, "Sv", *GEOMETRY)
-    tiles = -(-time.size // (2 * max_pings))
 
-    def extent(window: int) -> tuple[int, int]:
-        """Give the pings of a window; even ones are tiles, and odd ones lie across seams."""
-        return window * max_pings, min((window + 2) * max_pings, time.size)
-
-    def search(window: int, taken: list[Any]) -> Call:
-        start, stop = extent(window)
-        low, high = max(start - 1, 0), stop + 1
-        near = breaks[(breaks > low) & (breaks < high)] - low
-        stretch = (time[low:high], along[low:high], near, slice(start - low, stop - low))
-        pings = List(*(each.cut(0, start, stop) for each in per_ping))
-        arguments = (DataNode(None, stretch), List(*taken), max_pings if window % 2 else None)
-        return (_detect, states.pieces(0, start, stop), pings, *arguments, sizes, axis)
-
-    def describe(label: str, count: int, parity: int, taken: da.Array | None) -> Any:
-        def make_found(index: Index) -> Call:
-            sides = range(max(index[0] - 1, 0), min(index[0] + 1, tiles - 1))
-            others = [] if taken is None else [block_of(taken, (side,)) for side in sides]
-            return search(2 * index[0] + parity, others)
-
-        sources = [states.data, *(each.data for each in per_ping), taken]
-        found = from_blocks(label, make_found, [(1,) * count], object, sources)
-
-        def make_energy(index: Index) -> Call:
-            span = (index[0], *extent(2 * index[1] + parity))
-            geometry = [each.cut(*span) for each in channels[1:]]
-            return (_energy, block_of(found, index[1:]), channels[0].pieces(*span), *geometry, axis)
-
-        chunks, sources = [(1,) * len(labels), (1,) * count], [found, *(c.data for c in channels)]
-        return found, from_blocks(f"{label}-energy", make_energy, chunks, object, sources)
-
-    seams: Any = describe("seam", tiles - 1, 1, None) if tiles > 1 else (None, None)
-    inner = describe("tile", tiles, 0, seams[0])
-
-    def make_table(index: Index) -> Call:
-        windows = [
-            List(
-                block_of(found, index),
-                List(*(block_of(each, (c, *index)) for c in range(len(labels)))),
-            )
-            for found, each in ([inner, seams] if index[0] < tiles - 1 else [inner])
-        ]
-        return (_table, List(*windows), labels, main, threshold)
-
-    boxes = from_blocks(
-        "schools", make_table, [(1,) * tiles], object, [*inner, *seams], in_order=True
-    )
-    if not (is_lazy(survey) or states.lazy):
-        return concatenate(in_memory(boxes))
-    bounds = np.r_[time[:: 2 * max_pings], time[-1] + np.timedelta64(1, "ms")]
-    return from_boxes(boxes, _table([_nothing(len(labels))], labels, main, threshold)[0], bounds)
+def _values(part: xr.Dataset, names: Iterable[str], channel: int) -> list[np.ndarray]:
+    """Give one channel's variables of an echogram in memory, as a kernel takes them."""
+    return [
+        frozen((each.data[channel] if each.by_channel else each.data).astype(each.dtype))
+        for each in pings_of(part, *names)
+    ]
 
 
 def describe_region(
@@ -316,7 +356,7 @@ def describe_region(
     Returns
     -------
     pandas.Series
-        As a row of `find_schools`, in memory.
+        As a row of `find_schools` without `kind` and `partial`, in memory.
 
     Examples
     --------
@@ -325,27 +365,22 @@ def describe_region(
     >>> bool(describe_region(water, school["outline"])["Sv_38"] == school["Sv_38"])
     True
     """
-    survey, outlines = check(survey), np.array([as_outline(outline)], object)
+    survey = check(survey)
+    outlines = np.array([as_outline(outline)], object)
     ends = from_milliseconds(np.nan_to_num(outlines[0].bounds)[::2])
     first, stop = np.searchsorted(survey["ping_time"].values, ends).tolist()
     part = survey.isel(ping_time=slice(max(first - 1, 0), stop + 1)).compute()
-    time, main, axis = part["ping_time"].values, channel_index(part, frequency), range_axis(part)
+    time = part["ping_time"].values
+    searched = channel_index(part, frequency)
     if not (cut := spans(outlines, milliseconds(time))).ping.size:
         raise InputError("That region holds no ping. Draw it wider.")
 
-    def values(names: Any, channel: int) -> list[np.ndarray]:
-        inputs = pings_of(part, *names)
-        return [
-            frozen((each.data[channel] if each.by_channel else each.data).astype(each.dtype))
-            for each in inputs
-        ]
-
-    track = _track(time, distance(part, speed=speed), pauses(time), slice(None))
-    shapes = morphology(
-        outlines, cut, track, dict(zip(_PER_PING, values(_PER_PING, main), strict=True))
-    )
-    energies = [
-        energy(cut, 1, values(["Sv"], c), *values(GEOMETRY, c), axis)  # type: ignore[call-arg, arg-type]
-        for c in range(part.sizes["channel"])
-    ]
-    return _joined(shapes, energies, channel_labels(part), main, threshold).iloc[0]
+    track = Track.of(time, distance(part, speed=speed), pauses(time), slice(None))
+    pings = dict(zip(PER_PING, _values(part, PER_PING, searched), strict=True))
+    rows = Rows(morphology(outlines, cut, track, pings), cut)
+    energies = []
+    for channel in range(part.sizes["channel"]):
+        echoes = Echoes(_values(part, ["Sv"], channel), *_values(part, GEOMETRY, channel))
+        energies.append(_energy(rows, echoes, range_axis(part)))
+    table = descriptor_table(rows.shapes, energies, channel_labels(part), searched, threshold)
+    return table.iloc[0]

@@ -7,17 +7,20 @@ ping and depth.
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from ...model.decibels import kernel
-from ...model.outlines import paint
+from ...model.outlines import as_outline, paint
+from .windows import Window
 
 EMPTY, ECHO, NO_DATA = 0, 1, 2
-_BRIDGE = 10  # Lost pings that a school always bridges, however short its link.
+BRIDGE = 10  # Lost pings that a school always bridges, however short its link.
+NO_LINK = (0.0, 0.0)
 _SLACK = 1e-6  # m: so that a size of exactly the minimum passes.
 
 
 class Sizes(NamedTuple):
-    """The (length, height) in metres of the least candidate, the link, and the least school."""
+    """The (length, height) in metres of the smallest candidate, link and school."""
 
     candidate: tuple[float, float]
     link: tuple[float, float]
@@ -59,7 +62,7 @@ def _bridge(
                         q += 1
                     if q == pings or leg[q] != leg[p - 1]:
                         break
-                    is_near = q - p <= _BRIDGE or centres[q] - centres[p - 1] <= link[0]
+                    is_near = q - p <= BRIDGE or centres[q] - centres[p - 1] <= link[0]
                     if is_near and _echo_near(image[q], j, -way, slant):
                         found.append((p, q, j))
                         break
@@ -75,7 +78,8 @@ def _bridge(
 
 
 @kernel
-def _runs(image: np.ndarray, value: int) -> np.ndarray:
+def find_runs(image: np.ndarray, value: int) -> np.ndarray:
+    """Give the runs of samples that have a value, all in group 0."""
     pings, rows = image.shape
     counts, wanted = np.zeros(pings, np.int64), np.uint8(value)
     for p in range(pings):
@@ -127,7 +131,7 @@ def _join_pings(
 
 
 @kernel
-def _group(
+def group_runs(
     runs: np.ndarray,
     leg: np.ndarray,
     centres: np.ndarray,
@@ -159,14 +163,18 @@ def _group(
 
 
 @kernel
-def _extents(runs: np.ndarray) -> np.ndarray:
+def group_extents(runs: np.ndarray) -> np.ndarray:
     """Give the first and last ping, the first row and the stop of each run's group."""
     extents = np.empty((len(runs), 4), np.int64)
     for r in range(len(runs)):
-        own = extents[runs[r, 0]]
+        box = extents[runs[r, 0]]
         if runs[r, 0] == r:
-            own[0], own[2], own[3] = runs[r, 1], runs[r, 2], runs[r, 3]
-        own[1], own[2], own[3] = runs[r, 1], min(own[2], runs[r, 2]), max(own[3], runs[r, 3])
+            box[0] = runs[r, 1]
+            box[2] = runs[r, 2]
+            box[3] = runs[r, 3]
+        box[1] = runs[r, 1]
+        box[2] = min(box[2], runs[r, 2])
+        box[3] = max(box[3], runs[r, 3])
     for r in range(len(runs)):
         for field in range(4):
             extents[r, field] = extents[runs[r, 0], field]
@@ -174,31 +182,33 @@ def _extents(runs: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _large(runs: np.ndarray, edges: np.ndarray, step: float, least: tuple[float, float]) -> Any:
-    extents, large = _extents(runs), np.empty(len(runs), np.bool_)
+def is_large(runs: np.ndarray, edges: np.ndarray, step: float, size: tuple[float, float]) -> Any:
+    """Mark the runs whose group has at least a (length, height) in metres."""
+    extents = group_extents(runs)
+    large = np.empty(len(runs), np.bool_)
     for r in range(len(runs)):
         length = edges[extents[r, 1], 1] - edges[extents[r, 0], 0]
         height = (extents[r, 3] - extents[r, 2]) * step
-        large[r] = length >= least[0] - _SLACK and height >= least[1] - _SLACK
+        large[r] = length >= size[0] - _SLACK and height >= size[1] - _SLACK
     return large
 
 
-def _filled(
-    runs: np.ndarray, image: np.ndarray, leg: np.ndarray, centres: np.ndarray
-) -> np.ndarray:
-    """Fill the holes of schools, leaving them in `image`. What lay in a hole joins the school."""
-    image[:] = EMPTY
-    paint(runs, image, ECHO)
-    water = _runs(image, EMPTY)
-    _group(water, leg, centres, 0, (0.0, 0.0))
+def fill_holes(runs: np.ndarray, window: Window) -> np.ndarray:
+    """Fill the holes of groups, and number them from 0. What lay in a hole joins the group."""
+    if not len(runs):
+        return runs
+    image = as_image(runs, window)
+    leg = window.track.leg
+    water = find_runs(image, EMPTY)
+    group_runs(water, leg, window.track.distance, 0, NO_LINK)
     at_end = (np.diff(leg, prepend=-1) != 0) | (np.diff(leg, append=-1) != 0)
     is_open = at_end[water[:, 1]] | (water[:, 2] == 0) | (water[:, 3] == image.shape[1])
     paint(water[~np.isin(water[:, 0], water[is_open, 0])], image, ECHO)
-    filled = _runs(image, ECHO)
+    filled = find_runs(image, ECHO)
     # The top of a filled run is never in a hole, so it tells the school.
     key = np.array([0, image.shape[1], 1, 0])
     filled[:, 0] = runs[np.searchsorted(runs @ key, filled @ key), 0]
-    return filled
+    return renumbered(filled)
 
 
 @kernel
@@ -237,44 +247,76 @@ def _trace(image: np.ndarray, leg: np.ndarray, seeds: np.ndarray, every: bool) -
     return out
 
 
-def find_shapes(
-    image: np.ndarray,
-    centres: np.ndarray,
-    edges: np.ndarray,
-    leg: np.ndarray,
-    step: float,
-    sizes: Sizes,
-    seam: int | None,
-    every: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the corners of every patch, as `_trace` does, and the school that each is part of.
+def as_image(runs: np.ndarray, window: Window) -> np.ndarray:
+    """Give a (ping, row) image that is `ECHO` in the runs and `EMPTY` elsewhere."""
+    image = np.zeros(window.shape, np.uint8)
+    paint(runs, image, ECHO)
+    return image
 
-    `image` is (ping, row) states and is overwritten. `centres` and `edges` are metres along
-    the track, `leg` changes at each pause, and rows are `step` metres tall. With a `seam`,
-    only the schools that have pings both before it and from it on are kept.
-    """
-    gaps, link = _runs(image, NO_DATA), (sizes.link[0], sizes.link[1] / step)
-    _bridge(image, gaps, centres, leg, link, 0)
-    runs = _runs(image, ECHO)
-    _group(runs, leg, centres, 1, (0.0, 0.0))
-    runs = runs[_large(runs, edges, step, sizes.candidate)]
-    if len(runs) and len(gaps):
-        # A ragged rim must stay closed across a spike; but among speckle, that would make schools.
-        image[:] = EMPTY
-        paint(gaps, image, NO_DATA)
-        paint(runs, image, ECHO)
-        _bridge(image, gaps, centres, leg, link, int(link[1]))
-        runs = _runs(image, ECHO)
-    _group(runs, leg, centres, 1, link)
-    wanted = _large(runs, edges, step, sizes.school)
-    if seam is not None:
-        first, last = _extents(runs)[:, :2].T
-        wanted &= (first < seam) & (last >= seam)
-    if not wanted.any():
-        return np.empty((0, 4), np.int64), np.empty(0, np.int64)
-    runs = _filled(runs[wanted], image, leg, centres)
-    school = runs[:, 0].copy()
-    _group(runs, leg, centres, 0, (0.0, 0.0))
-    seeds = np.flatnonzero(runs[:, 0] == np.arange(len(runs)))
-    seeds = seeds[np.argsort(school[seeds], kind="stable")]
-    return _trace(image, leg, runs[seeds], every), np.unique(school[seeds], return_inverse=True)[1]
+
+def find_candidates(image: np.ndarray, window: Window, sizes: Sizes) -> np.ndarray:
+    """Give the runs of the large enough patches in an image of states, which is overwritten."""
+    track = window.track
+    gaps = find_runs(image, NO_DATA)
+    link = (sizes.link[0], sizes.link[1] / window.step)
+    _bridge(image, gaps, track.distance, track.leg, link, 0)
+    runs = find_runs(image, ECHO)
+    group_runs(runs, track.leg, track.distance, 1, NO_LINK)
+    runs = runs[is_large(runs, track.distance_edges, window.step, sizes.candidate)]
+    if not (len(runs) and len(gaps)):
+        return runs
+    # A ragged rim must stay closed across a spike; but among speckle, that would make schools.
+    image[:] = EMPTY
+    paint(gaps, image, NO_DATA)
+    paint(runs, image, ECHO)
+    _bridge(image, gaps, track.distance, track.leg, link, int(link[1]))
+    return find_runs(image, ECHO)
+
+
+def link_candidates(runs: np.ndarray, window: Window, sizes: Sizes) -> np.ndarray:
+    """Link candidates into regions, and give the runs of the large enough ones, holes filled."""
+    track = window.track
+    group_runs(runs, track.leg, track.distance, 1, (sizes.link[0], sizes.link[1] / window.step))
+    return fill_holes(runs[is_large(runs, track.distance_edges, window.step, sizes.school)], window)
+
+
+def renumbered(runs: np.ndarray) -> np.ndarray:
+    """Give the runs with their groups numbered from 0, in the same order."""
+    runs = runs.copy()
+    runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)[1]
+    return runs
+
+
+def chosen(runs: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
+    """Keep some of the groups, which are numbered from 0, and number them from 0 again."""
+    kept = runs[is_chosen[runs[:, 0]]]
+    kept[:, 0] = np.cumsum(is_chosen)[kept[:, 0]] - 1
+    return kept
+
+
+def boxes_of(runs: np.ndarray) -> np.ndarray:
+    """Give the first ping, last ping, first row and stop row of groups numbered from 0."""
+    ordered = runs[np.argsort(runs[:, 0], kind="stable")]
+    starts = np.flatnonzero(np.diff(ordered[:, 0], prepend=-1))
+    lows = np.minimum.reduceat(ordered, starts)
+    highs = np.maximum.reduceat(ordered, starts)
+    return np.stack([lows[:, 1], highs[:, 1], lows[:, 2], highs[:, 3]], axis=1)
+
+
+def trace_outlines(runs: np.ndarray, window: Window) -> np.ndarray:
+    """Give a MultiPolygon for each group of runs, in order of group. Groups must have no holes."""
+    if not len(runs):
+        return np.empty(0, object)
+    track = window.track
+    patches = runs.copy()
+    group_runs(patches, track.leg, track.distance, 0, NO_LINK)
+    seeds = renumbered(runs[patches[:, 0] == np.arange(len(runs))])
+    seeds = seeds[np.argsort(seeds[:, 0], kind="stable")]
+    patch, ping, side, row = _trace(as_image(runs, window), track.leg, seeds, window.tilts).T
+    rings = shapely.linearrings(
+        track.time_edges[ping, side], window.depth_of(ping, row), indices=patch
+    )
+    outlines = shapely.multipolygons(shapely.polygons(rings), indices=seeds[:, 0])
+    if window.tilts:
+        outlines[:] = [as_outline(outline) for outline in outlines]
+    return outlines
