@@ -13,13 +13,15 @@ class ImpulseNoise(Step):
     threshold: Positive = 10.0
     height: Positive = 3.0
     pings: Count = 1
+    seconds: Positive = 20.0
 
 
 class AttenuatedPings(Step):
     """Arguments of `remove_attenuated_pings`."""
 
-    threshold: Positive = 8.0
-    pings: Count = 30
+    threshold: Positive = 3.5
+    pings: Count = 40
+    seconds: Positive = 300.0
 
 
 class TransientNoise(Step):
@@ -29,6 +31,16 @@ class TransientNoise(Step):
     height: Positive = 50.0
     pings: Count = 25
     depth: float = 250.0
+    seconds: Positive = 125.0
+
+
+class FalseSeabed(Step):
+    """Arguments of `remove_false_seabed`."""
+
+    threshold: Positive = 7.5
+    descent: Positive = 50.0
+    seconds: Positive = 1200.0
+    max_frequency: Positive = 80e3
 
 
 class BackgroundNoise(Step):
@@ -39,3 +51,4 @@ class BackgroundNoise(Step):
     snr: Annotated[float, Field(ge=-50, le=50)] = 10.0
     max_noise: Decibels = -125.0
     absorption: Annotated[float, Field(ge=0, le=2)] | None = None
+    seconds: Positive = 200.0

@@ -5,62 +5,83 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from ...model.decibels import (
-    kernel,
-    to_linear,
-)
+from ...model.chunks import Pings
+from ...model.decibels import kernel, to_linear
 from ...model.echogram import check, pings_of, range_axis, samples_in, with_step
 from ...model.errors import require_positive
-from .common import _cells, _copy, _filtered, _require_pings
+from .common import cell_centres, cells_of, copy_of, filtered, require_pings, times_of, window
+
+_CELLS_PER_HEIGHT = 5
+_MIN_NEIGHBOURS = 6  # Fewer give no useful median.
+_NOISE_GROWTH = 1.7  # Noise grows at least as range squared; this power allows for speckle.
 
 
 @kernel
-def _rises(cells: np.ndarray, ranges: np.ndarray, top: int, stop: int) -> bool:
-    """Say whether cells grow with range nearly as fast as noise does, which is as its square."""
+def _grows_like_noise(cells: np.ndarray, ranges: np.ndarray, top: int, stop: int) -> bool:
+    """Say whether the far half of a stretch exceeds the near half as noise would."""
     half = max((stop - top - 1) // 2, 1)
-    near, far = slice(top + 1, top + 1 + half), slice(stop - half, stop)
+    near = slice(top + 1, top + 1 + half)
+    far = slice(stop - half, stop)
     further = ranges[far].mean() / ranges[near].mean()
-    return bool(cells[far].mean() / cells[near].mean() > further**1.7)
+    return bool(cells[far].mean() / cells[near].mean() > further**_NOISE_GROWTH)
+
+
+@kernel
+def _majorities(ping: np.ndarray, neighbours: np.ndarray, ratio: float) -> np.ndarray:
+    """Count, for each cell, the neighbours that it exceeds by `ratio`, less those it does not.
+
+    A positive count is the same as exceeding their median, and needs no sorting.
+    """
+    limit = ping / np.float32(ratio)
+    majority = np.zeros(ping.size, np.int32)
+    for other in neighbours:
+        for c in range(ping.size):
+            majority[c] += np.int32(other[c] < limit[c]) - np.int32(other[c] >= limit[c])
+    return majority
 
 
 @kernel
 def _transient(
     sv: np.ndarray,
     cells: np.ndarray,
+    times: np.ndarray,
     transducer_depth: np.ndarray,
     depth_per_range: np.ndarray,
     centres: np.ndarray,
     size: int,
-    tall: int,
+    min_cells: int,
     ratio: float,
     depth: float,
+    pings: int,
+    seconds: float,
 ) -> np.ndarray:
-    out = _copy(sv)
-    halo, count = (len(cells) - len(sv)) // 2, cells.shape[1]
-    votes, limit = np.empty(count, np.int32), np.empty(count, np.float32)
+    out = copy_of(sv)
     for p in range(len(sv)):
-        own = cells[halo + p]
-        votes[:] = 0
-        for c in range(count):
-            limit[c] = own[c] / ratio
-        # Above the median by the threshold is the same as above most neighbours by it.
-        for q in range(p, p + 2 * halo + 1):
-            other = cells[q]
-            for c in range(count):
-                votes[c] += np.int32(other[c] < limit[c]) - np.int32(other[c] >= limit[c])
-        end = count
-        while end and own[end - 1] != own[end - 1]:
+        ping = p + pings
+        first, stop = window(times, ping, pings, seconds)
+        if stop - first - 1 < min(_MIN_NEIGHBOURS, pings):
+            continue
+        majority = _majorities(cells[ping], cells[first:stop], ratio)
+        large_majority = max(ping - first, stop - 1 - ping)
+        end = cells.shape[1]
+        while end and np.isnan(cells[ping, end - 1]):
             end -= 1
-        top = deep = brief = 0
+        top = deep_cells = brief_cells = 0
         for c in range(end + 1):
-            if c < end and votes[c] > 0:
-                is_deep = transducer_depth[p] + depth_per_range[p] * centres[c] > depth
-                deep, brief = deep + is_deep, brief + (is_deep and votes[c] > halo)
+            if c < end and majority[c] > 0:
+                if transducer_depth[p] + depth_per_range[p] * centres[c] > depth:
+                    deep_cells += 1
+                    brief_cells += majority[c] > large_majority
                 continue
-            lasts = c == end and c - top >= tall and (deep >= tall or _rises(own, centres, top, c))
-            if lasts or brief >= tall or deep >= 2 * tall:
+            is_burst = brief_cells >= min_cells or deep_cells >= 2 * min_cells
+            if not is_burst and c == end and c - top >= min_cells:
+                is_burst = deep_cells >= min_cells or _grows_like_noise(
+                    cells[ping], centres, top, c
+                )
+            if is_burst:
                 out[p, max(top - 1, 0) * size : (c + 1) * size] = np.nan
-            top, deep, brief = c + 1, 0, 0
+            top = c + 1
+            deep_cells = brief_cells = 0
     return out
 
 
@@ -71,6 +92,7 @@ def remove_transient_noise(
     height: float = 50.0,
     pings: int = 25,
     depth: float = 250.0,
+    seconds: float = 125.0,
 ) -> xr.Dataset:
     """Turn bursts of noise that last a few pings, as when waves hit the hull, into no data.
 
@@ -85,16 +107,22 @@ def remove_transient_noise(
     threshold : float, default 12.0
         The dB by which a burst exceeds the median at the same range.
     height : float, default 50.0
-        The least height of a burst, in metres. Sv is averaged over a fifth of this.
+        The minimum height of a burst, in metres. Sv is averaged over a fifth of this.
     pings : int, default 25
         Pings on each side that the median is taken over.
     depth : float, default 250.0
         Metres. What is deep lies below this.
+    seconds : float, default 125.0
+        Neighbours further away in time than this are not used. A ping with under six stays.
 
     Returns
     -------
     xarray.Dataset
         The survey with NaN in the bursts. Lazy if `survey` is.
+
+    References
+    ----------
+    Ryan, Downie, Kloser and Keith (2015). ICES Journal of Marine Science 72, 2482-2493.
 
     Examples
     --------
@@ -104,20 +132,32 @@ def remove_transient_noise(
     True
     """
     survey = check(survey)
-    require_positive(threshold=threshold, height=height)
-    _require_pings(pings)
-    size, (start, spacing) = samples_in(survey, height / 5), range_axis(survey)
-    centres = start + spacing * (np.arange(0, survey.sizes["range"], size) + (size - 1) / 2)
-    tall = max(1, round(height / (size * spacing)))
+    require_positive(threshold=threshold, height=height, seconds=seconds)
+    require_pings(pings)
+    size = samples_in(survey, height / _CELLS_PER_HEIGHT)
     function = partial(
         _transient,
+        centres=cell_centres(survey, size),
         size=size,
-        tall=tall,
-        centres=centres,
+        min_cells=max(1, round(height / (size * range_axis(survey)[1]))),
         ratio=to_linear(threshold),
         depth=float(depth),
+        pings=pings,
+        seconds=float(seconds),
     )
-    geometry = pings_of(survey, "transducer_depth", "depth_per_range")
-    sv = _filtered(function, survey, _cells(survey, size).with_halo(pings), *geometry)
-    settings = {"threshold": threshold, "height": height, "pings": pings, "depth": depth}
+    sv = filtered(
+        "transient",
+        function,
+        survey,
+        Pings(cells_of(survey, size), dtype=np.float32).with_halo(pings),
+        times_of(survey).with_halo(pings),
+        *pings_of(survey, "transducer_depth", "depth_per_range"),
+    )
+    settings = {
+        "threshold": threshold,
+        "height": height,
+        "pings": pings,
+        "depth": depth,
+        "seconds": seconds,
+    }
     return with_step(survey, "remove_transient_noise", settings, Sv=sv)
