@@ -118,6 +118,19 @@ class Pings:
         return Task(None, _views, List(*blocks), cuts, self.dtype)
 
 
+class PingNumbers:
+    """An input of a kernel: the numbers of its pings within the survey, as a range."""
+
+    data = None
+    lazy = False
+    halo = 0
+    channels: int | None = None
+
+    def cut(self, channel: int, start: int, stop: int) -> Any:
+        """Stand for the numbers from `start` to `stop`."""
+        return DataNode(None, range(start, stop))
+
+
 def _views(blocks: list[np.ndarray], cuts: list[Any], dtype: Any) -> list[np.ndarray]:
     pairs = zip(blocks, cuts, strict=True)
     return [frozen(block[cut].astype(dtype, copy=False)) for block, cut in pairs]

@@ -1,154 +1,157 @@
-"""The echoes in a ping that might be the seabed."""
+"""The echoes in a ping that might be the seabed, and what can be measured of each."""
 
 import numpy as np
 
-from ...model.decibels import kernel, linear_ping, mean_cells
+from ...model.decibels import kernel
+from ..pulse import transducer_range
+from .profiles import (
+    EMPTY,
+    LEAST_RISE,
+    WATER_CELLS,
+    Cells,
+    average,
+    cell_at,
+    find_end,
+    find_foot,
+    first_water,
+    mean_level,
+    nearest_foot,
+    peak_between,
+    water_ahead,
+)
 
-MOST = SIGHT = 6
-"""Candidates kept for each ping. The range in the row after them is how far the ping could see."""
+MOST = 5
+"""The candidates that are kept for each ping."""
 
-RANGE, STRENGTH, CONTRAST, THICK, REPEAT = range(5)
-"""The fields of a candidate: its leading edge in m; its integral in dB re 1 m2/m2; the dB that
-it rises by; whether it is a thick body that ends, like a school; and whether it lies where a
-nearer echo would come back a second or third time."""
-FIELDS = 5
+SIGHT = MOST
+"""The row after the candidates, whose `FOOT` is the range to which the ping has data."""
 
-# The strength of a seabed. A few noisy samples can be as loud, but not as strong; and nothing
-# returns far more than it receives.
-_WEAKEST, _STRONGEST = -32.0, 25.0
-_NEAREST = 1.5  # m: anything nearer is the pulse itself.
-_BLOCK = 128  # Cells that are passed over together if all are quiet.
-_RISE = 10 ** (12 / 10)
+# The fields of a candidate.
+FOOT = 0  # m of range at which it leaves the water.
+PEAK = 1  # m of range.
+LEVEL = 2  # The peak's Sv.
+STRENGTH = 3  # Its integral in dB re 1 m2/m2, which a slope or an average of pings hardly changes.
+RISE = 4  # dB from the water ahead to the peak.
+THICKNESS = 5  # As a share of its range, less what the pulse explains.
+HIDING = 6  # dB by which it exceeds all that is heard behind it, up to its second echo.
+STEP = 7  # dB from the water ahead to what lies behind; NaN if it reaches the end of the ping.
+IS_REPEAT = 8  # 1 if it lies where a nearer echo would come back again.
+HAS_REPEAT = 9  # 1 if it comes back a second time itself.
+IS_HIDDEN = 10  # 1 if it lies behind a thin, sharp echo that is about as strong as itself.
+FIELDS = 11
 
-
-@kernel
-def _loudest(cells: np.ndarray, start: int, stop: int) -> float:
-    """Give the largest of some cells; infinity if any is missing, which is never quiet."""
-    if start < 0:
-        return np.inf
-    loudest = np.float32(0)
-    for i in range(np.uint64(start), np.uint64(min(stop, cells.size))):
-        loudest = max(loudest, cells[i] if cells[i] == cells[i] else np.float32(np.inf))
-    return float(loudest)
-
-
-@kernel
-def _quietest(cells: np.ndarray, start: int, stop: int, width: int) -> float:
-    """Give the level of the quietest stretch of `width` cells, so that speckle is no lull."""
-    quietest = np.inf
-    for end in range(stop, max(start, 0) + width - 1, -max(1, width // 2)):
-        quietest = min(quietest, _loudest(cells, end - width, end))
-    return quietest
-
-
-@kernel
-def _total(cells: np.ndarray, start: int, stop: int) -> float:
-    total = 0.0
-    for i in range(np.uint64(max(start, 0)), np.uint64(min(max(stop, 0), cells.size))):
-        total += cells[i] if cells[i] == cells[i] else 0.0
-    return total
-
-
-@kernel
-def _leading_edge(cells: np.ndarray, peak: int, limit: int, width: int, level: float) -> int:
-    """Walk from a peak to where Sv is under `level`, or is flat in a school on the seabed."""
-    edge, flat = peak, -1
-    while edge > limit and level <= _loudest(cells, edge - width, edge) < np.inf:
-        ahead = _total(cells, edge - width, edge) / width
-        further = _total(cells, edge - 4 * width, edge - width) / (3 * width)
-        if flat < 0 and ahead * _RISE < cells[peak] and 2 * further > ahead:
-            flat = edge
-        if flat - edge > 3 * width:  # Any shorter, it is a shoulder of the seabed's own echo.
-            return flat
-        edge -= 1
-    return edge if edge > limit or flat < 0 else flat
+_NEAREST = 1.5  # m after the first sample.
+_APART = 3  # Cells on each side that a peak must exceed.
+_AHEAD = (
+    2 * WATER_CELLS + 4
+)  # Cells ahead of a candidate in which another channel's water is sought.
+_BODY = 5  # Cells after the peak that add to the strength. A thicker body earns no more.
+_WEAKEST = -60.0  # dB re 1 m2/m2
+_REVERBERATION = 10 ** (15 / 10)  # By how much all its repeats together may exceed an echo.
+_BEYOND_ANIMALS = -10.0  # dB re 1 m2/m2, which no school returns.
+_LOUDEST_REPEAT = 8.0  # dB by which a repeat may exceed a first echo that saturated the receiver.
+_NOISE, _ABSORPTION = -95.0, 0.1  # dB at 1 m, and dB/m: more than any sounder has.
+_BLIND = 15.0  # dB under an echo at which a channel's own water or noise may hide it.
 
 
 @kernel
-def _is_thick(cells: np.ndarray, peak: int, length: int, span: int, level: float) -> bool:
-    """Say whether the echo keeps its level for a span above or below the peak, and then ends."""
-    above = _quietest(cells, peak - length - span, peak, length)
-    below = _quietest(cells, peak, min(peak + length + span, cells.size), length)
-    ends = 30 * _quietest(cells, peak, cells.size, length) < level
-    return 3 * max(above, below) > level and ends
-
-
-@kernel
-def _mark_repeats(found: np.ndarray, transducer_depth: float) -> None:
-    for far in range(MOST):
-        for near in range(MOST):
-            if found[near, STRENGTH] > found[far, STRENGTH] - 10 and not found[near, THICK]:
-                for bounces in (1, 2):
-                    for mirror in (0.0, transducer_depth):  # The hull, or the surface.
-                        expected = found[near, RANGE] + bounces * (found[near, RANGE] + mirror)
-                        if abs(found[far, RANGE] - expected) < 1 + 0.015 * expected:
-                            found[far, REPEAT] = 1
-
-
-@kernel
-def _peaks(cells: np.ndarray, first: int, stop: int, threshold: np.float32) -> np.ndarray:
-    """Index the cells over the threshold that are louder than the one before, and the next."""
-    peaks, count = np.empty(max(stop - first, 0) + 1, np.int64), 0
-    for block in range(first, stop, _BLOCK):
-        loud = np.int32(0)
-        for i in range(np.uint64(block), np.uint64(min(block + _BLOCK, stop))):
-            loud |= np.int32(cells[i] >= threshold)
-        for i in range(block, min(block + _BLOCK, stop) if loud else block):
-            before, after = cells[i - 1] if i else 0, cells[min(i + 1, cells.size - 1)]
-            peaks[count] = i
-            count += (cells[i] >= threshold) & ~(before >= cells[i]) & ~(after > cells[i])
-    return peaks[:count]
-
-
-@kernel
-def _is_outdone(cells: np.ndarray, peak: int, start: int, stop: int) -> bool:
-    louder = np.int32(0)
-    for i in range(np.uint64(start), np.uint64(min(stop, cells.size))):
-        louder |= np.int32(cells[i] > cells[peak])
-    return bool(louder)
-
-
-@kernel
-def _in_ping(
-    cells: np.ndarray,
-    start: float,
-    step: float,
-    near: float,
-    far: float,
-    threshold: float,
-    level: float,
-    found: np.ndarray,
+def _heard_beyond(
+    means: np.ndarray, metres: np.ndarray, loudest_noise: np.ndarray, heard: np.ndarray
 ) -> None:
-    first = max(0, int(np.ceil((max(near, _NEAREST) - start) / step - 0.5)))
-    stop = min(cells.size, int(np.ceil((far - start) / step - 0.5)))
-    last, count = -1, 0
-    for peak in _peaks(cells, first, stop, np.float32(threshold)):
-        value = cells[peak]
-        metres = start + peak * step
-        # An echo from the seabed lengthens with range, as the beam widens.
-        length = max(1, round((1 + 0.01 * metres) / step))
-        width = max(1, round((0.5 + 0.003 * metres) / step))
-        if _is_outdone(cells, peak, max(peak - length, first), peak + length + 1):
+    """Write the backscatter from each cell to the end of the ping, leaving out noise.
+
+    Noise only grows with range, so it is no louder than the quietest stretch further out.
+    """
+    noise = np.float32(np.inf)
+    heard[means.size] = 0
+    for c in range(means.size - 1, 0, -1):
+        noise = min(noise, max(means[c], means[c - 1]), loudest_noise[c])
+        heard[c] = heard[c + 1] + max(means[c] - 3 * noise, 0) * (metres[c + 1] - metres[c])
+
+
+@kernel
+def _is_peak(levels: np.ndarray, cell: int, first: int) -> bool:
+    for other in range(max(cell - _APART, first), min(cell + _APART + 1, levels.size)):
+        if levels[other] > levels[cell] + (0.01 if other > cell else -0.01) and other != cell:
+            return False
+    return True
+
+
+@kernel
+def _measure(
+    means: np.ndarray,
+    levels: np.ndarray,
+    heard: np.ndarray,
+    cells: Cells,
+    peak: int,
+    first: int,
+    climb: float,
+    echo: np.ndarray,
+) -> bool:
+    """Write the fields of the echo at a peak, and say whether it is a candidate."""
+    metres = cells.metres
+    foot = find_foot(means, levels, cells, peak, first, climb, 1.0)[0]
+    water = water_ahead(levels, foot, first)
+    is_on_tail = levels[foot - 1] > levels[peak]
+    if levels[peak] - water < LEAST_RISE or is_on_tail:
+        return False
+    end = find_end(means, peak)
+    whole = front = 0.0
+    for c in range(foot, end):
+        whole += means[c] * (metres[c + 1] - metres[c])
+        if c <= peak + _BODY:
+            front = whole
+    if front < 10 ** (_WEAKEST / 10):
+        return False
+    behind = min(end + 2, means.size)
+    second_echo = min(max(cell_at(cells, 1.9 * metres[foot]), behind), means.size)
+    beyond = min(behind + WATER_CELLS, means.size)
+    pulse = max(1.0, metres[peak + 1] - metres[peak])
+    echo[FOOT] = metres[foot]
+    echo[PEAK] = (metres[peak] + metres[peak + 1]) / 2
+    echo[LEVEL] = levels[peak]
+    echo[STRENGTH] = 10 * np.log10(front)
+    echo[RISE] = levels[peak] - water
+    echo[THICKNESS] = max(whole / means[peak] - pulse, 0) / metres[foot]
+    rest = max(heard[behind] - heard[second_echo], heard[behind] / _REVERBERATION, 1e-4 * whole)
+    echo[HIDING] = 10 * np.log10(whole / rest)
+    echo[STEP] = mean_level(levels, behind, beyond) - water if beyond > behind else np.nan
+    echo[IS_REPEAT] = echo[HAS_REPEAT] = echo[IS_HIDDEN] = 0
+    return True
+
+
+@kernel
+def _mark_repeats(echoes: np.ndarray, origin: float, draft: float) -> None:
+    """Mark echoes that went to the seabed and back again, by way of the hull or the surface."""
+    for near in range(len(echoes)):
+        is_solid = echoes[near, STRENGTH] > _BEYOND_ANIMALS
+        if echoes[near, RISE] < 12 or (echoes[near, THICKNESS] > 0.15 and not is_solid):
             continue
-        back = peak - max(2, round((10 + 0.1 * metres) / step))
-        # Past a candidate, a peak must be louder than it or come after a lull.
-        since = back if last < 0 or value > 2 * cells[last] else max(back, last)
-        before = _quietest(cells, since, peak, 2 * width if peak > 4 * width else width)
-        echo = _total(cells, peak - length // 2, peak + length)
-        strength = 10 * np.log10(echo * step)
-        if before * _RISE > value or not _WEAKEST <= strength <= _STRONGEST:
-            continue
-        last = peak
-        slot = count if count < MOST else int(np.argmin(found[:, STRENGTH]))
-        if count < MOST or strength > found[slot, STRENGTH]:
-            edge = _leading_edge(cells, peak, max(back, 0), width, level)
-            span = max(length, round(3 / step))
-            found[slot, RANGE] = start + edge * step
-            found[slot, STRENGTH] = strength
-            found[slot, CONTRAST] = min(10 * np.log10(value / before), 40)
-            found[slot, THICK] = _is_thick(cells, peak, length, span, echo / (1.5 * length))
-            found[slot, REPEAT] = 0
-            count += 1
+        first = echoes[near, FOOT] - origin
+        is_sharp = echoes[near, RISE] > 25 and echoes[near, THICKNESS] < 0.06
+        for far in range(near + 1, len(echoes)):
+            if echoes[far, STRENGTH] > echoes[near, STRENGTH] + _LOUDEST_REPEAT:
+                continue
+            is_alike = echoes[far, STRENGTH] > echoes[near, STRENGTH] - _LOUDEST_REPEAT
+            if echoes[far, FOOT] > echoes[near, PEAK] and (is_solid or (is_sharp and is_alike)):
+                echoes[far, IS_HIDDEN] = 1
+            for bounces in (1, 2, 3):
+                for mirror in (0.0, draft):
+                    expected = first + bounces * (first + mirror)
+                    if abs(echoes[far, FOOT] - origin - expected) < 1 + 0.025 * expected:
+                        echoes[far, IS_REPEAT] = 1
+                        if bounces == 1 and echoes[far, RISE] > 15:
+                            echoes[near, HAS_REPEAT] = 1
+
+
+@kernel
+def _keep_likeliest(echoes: np.ndarray, kept: np.ndarray) -> None:
+    ranks = echoes[:, STRENGTH] + np.minimum(echoes[:, RISE], 20) - 30 * echoes[:, IS_REPEAT]
+    for slot in range(min(len(echoes), MOST)):
+        best = np.argmax(ranks)
+        ranks[best] = -np.inf
+        for field in range(FIELDS):
+            kept[slot, field] = echoes[best, field]
 
 
 @kernel
@@ -156,32 +159,61 @@ def find_candidates(
     sv: np.ndarray,
     near: np.ndarray,
     far: np.ndarray,
-    transducer_depth: np.ndarray,
-    passive: np.ndarray,
-    start: float,
-    step: float,
-    size: int,
+    draft: np.ndarray,
+    climb: np.ndarray,
+    cells: Cells,
     threshold: float,
-    level: float,
 ) -> np.ndarray:
-    """Give (ping, MOST + 1, FIELDS) candidates, NaN where there are fewer.
-
-    Samples are averaged `size` at a
-    time into cells `step` metres tall, the first of which begins at `start`. `threshold`
-    and `level` are linear.
-    """
+    """Give (ping, MOST + 1, FIELDS) candidates between the limits, NaN where there are fewer."""
     found = np.full((len(sv), MOST + 1, FIELDS), np.nan, np.float32)
-    values = np.empty(sv.shape[1], np.float32)
-    cells = values if size == 1 else np.empty(-(-values.size // size), np.float32)
+    scratch = np.empty((3, sv.shape[1]), np.float32)
+    heard = np.empty(cells.metres.size)
+    echoes = np.empty((cells.metres.size, FIELDS), np.float32)
+    gain = 20 * np.log10(np.maximum(cells.metres, 1)) + 2 * _ABSORPTION * cells.metres
+    loudest_noise = (10 ** (np.minimum(_NOISE + gain, 100) / 10)).astype(np.float32)
     for p in range(len(sv)):
-        linear_ping(sv[p], values)
-        if size > 1:
-            mean_cells(values, size, cells)
-        end = cells.size
-        while end and cells[end - 1] != cells[end - 1]:
-            end -= 1
-        if end and far[p] > near[p] and passive[p] != 1:
-            found[p, SIGHT, RANGE] = min(far[p], start + end * step)
-            _in_ping(cells[:end], start, step, near[p], far[p], threshold, level, found[p, :MOST])
-            _mark_repeats(found[p, :MOST], transducer_depth[p])
+        if not far[p] > near[p]:
+            continue
+        first, water = first_water(sv[p], cells)
+        means, levels, end = average(sv[p], cells, 0, cell_at(cells, far[p] - 1e-6) + 1, scratch)
+        if end <= water:
+            continue
+        found[p, SIGHT, FOOT] = cells.metres[end]
+        means, levels = means[:end], levels[:end]
+        _heard_beyond(means, cells.metres, loudest_noise, heard)
+        nearest = max(near[p], cells.metres[first] + _NEAREST)
+        count = 0
+        for c in range(max(np.searchsorted(cells.metres, nearest), water + 1), end):
+            if levels[c] >= threshold and _is_peak(levels, c, water):
+                count += _measure(means, levels, heard, cells, c, water, climb[p], echoes[count])
+        origin = transducer_range(sv[p], cells.metres[0], cells.spacing)
+        _mark_repeats(echoes[:count], origin, abs(draft[p]) + origin)
+        _keep_likeliest(echoes[:count], found[p])
     return found
+
+
+@kernel
+def witnessed_rise(
+    sv: np.ndarray, shift: np.ndarray, found: np.ndarray, wanted: np.ndarray, cells: Cells
+) -> np.ndarray:
+    """Give the dB by which another channel rises at each wanted candidate; NaN if it cannot tell.
+
+    `shift` is the metres that turn a candidate's range into that channel's.
+    """
+    rises = np.full(wanted.shape, np.nan, np.float32)
+    scratch = np.empty((3, sv.shape[1]), np.float32)
+    for p in range(len(sv)):
+        for k in range(MOST):
+            if wanted[p, k] and shift[p] == shift[p]:
+                echo = found[p, k]
+                near, far = echo[FOOT] + shift[p], echo[PEAK] + shift[p]
+                _, levels, first, peak = peak_between(sv[p], cells, near, far, _AHEAD, 0, scratch)
+                if peak < 0:
+                    continue
+                level = levels[peak]
+                foot = min(nearest_foot(levels, cells, peak, first)[0], cell_at(cells, near))
+                water = water_ahead(levels, max(foot, first + 1), first)
+                is_blind = water > echo[LEVEL] - _BLIND or level < EMPTY + 1
+                if level - water > 2 * LEAST_RISE or not is_blind:
+                    rises[p, k] = level - water
+    return rises
