@@ -1,5 +1,6 @@
 """Cleaning an echogram, finding its seabed and schools, and integrating it."""
 
+from .air import find_air
 from .classes import nasc_by_class
 from .cuts import Cut, classify_levels, fit_discriminant, suggest_cut
 from .deadzone import dead_zone
@@ -13,12 +14,13 @@ from .moorings import below_surface, in_daylight
 from .noise import (
     remove_attenuated_pings,
     remove_background_noise,
+    remove_false_seabed,
     remove_impulse_noise,
     remove_transient_noise,
 )
 from .resampling import along_track
 from .response import db_difference, difference_mask, frequency_response
-from .ringdown import find_ringdown
+from .ringdown import find_near_field, find_ringdown
 from .schools import describe_region, find_schools
 from .seabed import (
     corrections,
@@ -46,6 +48,8 @@ __all__ = [
     "difference_mask",
     "echometrics",
     "exclude_bad_data",
+    "find_air",
+    "find_near_field",
     "find_ringdown",
     "find_schools",
     "find_seabed",
@@ -62,6 +66,7 @@ __all__ = [
     "nasc_by_class",
     "remove_attenuated_pings",
     "remove_background_noise",
+    "remove_false_seabed",
     "remove_impulse_noise",
     "remove_transient_noise",
     "review_baselines",

@@ -11,6 +11,7 @@ from ..model.decibels import kernel
 from ..model.echogram import at_every_ping, channel_index, check, compact, pings_of, with_step
 from ..model.graph import fields
 from ..model.lines import as_range
+from .pulse import first_sample
 
 _SHORT_GAP = 10  # Pings without a line that are simply bridged.
 _REACH = 500  # Pings from which a line still tells where the seabed is.
@@ -53,11 +54,8 @@ def _has_echo(
     ping: np.ndarray, ranges: np.ndarray, start: float, stop: float, level: float
 ) -> bool:
     """Say whether a ping exceeds a level between two ranges, apart from its transmit pulse."""
-    first = 0
-    while first < ping.size - 1 and ping[first] != ping[first]:
-        first += 1
     # On a depth axis the pulse is not at zero, but it is always at the first sample.
-    start = max(start, ranges[first] + _PULSE)
+    start = max(start, ranges[first_sample(ping)] + _PULSE)
     water = ping[np.searchsorted(ranges, start) : np.searchsorted(ranges, stop)]
     return bool(np.any(water > level))
 

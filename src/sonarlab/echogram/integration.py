@@ -12,7 +12,8 @@ from ..model.echogram import ATTRS, GEOMETRY, check, range_axis
 from ..model.errors import InputError, require_positive
 from .intervals import Interval, interval_bounds, sum_by_interval
 
-ECHO, GOOD, WATER, MOMENT = range(4)
+SUMS = 4
+ECHO, GOOD, WATER, MOMENT = range(SUMS)
 """What `layer_sums` adds up: sv times thickness; the thickness with data; all the thickness
 between the limits; and that thickness times its depth."""
 
@@ -64,7 +65,7 @@ def layer_sums(
     """
     (top, height, count), spacing = layers, axis[1]
     origin = axis[0] - spacing / 2
-    sums = np.zeros((bounds.size - 1, count, 4))
+    sums = np.zeros((bounds.size - 1, count, SUMS))
     values = np.empty(sv.shape[1], np.float32)
     for interval in range(len(sums)):
         for p in range(bounds[interval], bounds[interval + 1]):
@@ -114,6 +115,15 @@ def depth_extent(survey: xr.Dataset) -> tuple[float, float]:
     return float(corners.min()), float(corners.max())
 
 
+def layer_count(survey: xr.Dataset, layer: float) -> int:
+    """Give the number of layers, each so many metres thick, that hold all of a survey."""
+    require_positive(layer=layer)
+    count = max(1, math.ceil(depth_extent(survey)[1] / layer - 1e-9))
+    if count > _MOST_LAYERS:
+        raise InputError(f"layer={layer} m gives {count:,} layers; the limit is {_MOST_LAYERS:,}.")
+    return count
+
+
 def integrate(
     survey: xr.Dataset,
     *,
@@ -155,13 +165,10 @@ def integrate(
     43.1
     """
     survey = check(survey)
-    require_positive(layer=layer)
-    count = max(1, math.ceil(depth_extent(survey)[1] / layer - 1e-9))
-    if count > _MOST_LAYERS:
-        raise InputError(f"layer={layer} m gives {count:,} layers; the limit is {_MOST_LAYERS:,}.")
+    count = layer_count(survey, layer)
     bounds, coords = interval_bounds(survey, interval, speed)
     summer = partial(layer_sums, axis=range_axis(survey), layers=(0.0, float(layer), count))
-    sizes = {"shape": (count, 4), "results": len(_VARIABLES)}
+    sizes = {"shape": (count, SUMS), "results": len(_VARIABLES)}
     values = sum_by_interval(survey, bounds, summer, _cells, name="integrate", **sizes)  # type: ignore[arg-type]
     tops = layer * np.arange(count, dtype=float)
     coords["layer"] = ("layer", tops, {"long_name": "Depth of the layer's top", "units": "m"})

@@ -102,14 +102,16 @@ def sum_by_interval(
     name: str,
     shape: tuple[int, ...],
     results: int,
+    inputs: list[Pings] | None = None,
 ) -> list[Any]:
     """Sum over intervals chunk by chunk, then fold together the intervals that chunks cut.
 
-    `summer(Sv, *geometry, bounds)` gives (interval, *shape) sums for a chunk.
+    `summer(*inputs, bounds)` gives (interval, *shape) sums for a chunk. The inputs are Sv and
+    the geometry, unless others are given.
     `finish(sums, pings)` turns the last axis of whole intervals into `results` values, and
     each of those is returned as an array on (channel, interval, ...).
     """
-    inputs = pings_of(survey, "Sv", *GEOMETRY)
+    inputs = inputs or pings_of(survey, "Sv", *GEOMETRY)
     edges = np.cumsum([0, *ping_chunks(survey)])
     pieces = np.union1d(bounds, edges)
     rows, channels = np.searchsorted(pieces, edges), (1,) * survey.sizes["channel"]

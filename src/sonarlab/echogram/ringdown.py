@@ -1,13 +1,18 @@
-"""Where the transmitted pulse and the ringing of the transducer have died away."""
+"""Where the transmit pulse, the ringing of the transducer and its near field end."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..model.chunks import Pings, map_pings
-from ..model.decibels import cell_means, kernel, to_decibels
-from ..model.echogram import check, labelled, pings_of, range_axis, samples_in
+from ..model.decibels import decibel, kernel, linear_ping, mean_cells
+from ..model.echogram import check, pings_of, range_axis, samples_in
+from ..model.graph import fields
+from ..model.lines import as_line
+from ..model.transducers import named_beam_width
+from .pulse import transducer_range
 
 _NEAREST, _FURTHEST = 1.0, 15.0  # m
 _FALL, _QUIET = 6.0, -75.0  # dB
@@ -15,10 +20,29 @@ _STEEP, _GENTLE = 1.5, 8.0  # m in which any echo, or a steady one, must fall to
 _STEADY = 2.5  # dB of deviation between pings; speckle has over twice as much.
 _PINGS = 15
 
+# What is assumed of a channel that does not say.
+_USUAL = {"beam_width": 7.0, "sound_speed": 1490.0, "pulse_duration": 1.024e-3}
+_USUAL_FREQUENCY = 38e3  # Hz
+_APERTURE = 1.029  # A disc's diameter in wavelengths, times twice the sine of half its beam width.
 
-def _near_profile(sv: np.ndarray, samples: int, size: int) -> np.ndarray:
-    means = cell_means(np.ascontiguousarray(sv[:, :samples]), size)
-    return np.maximum(to_decibels(means), _QUIET - 25)
+
+@kernel
+def _near_profiles(sv: np.ndarray, start: float, spacing: float, size: int, count: int) -> Any:
+    """Give the range of each ping's transducer, and then the Sv of the `count` cells after it."""
+    profiles = np.full((len(sv), 1 + count), np.nan, np.float32)
+    values = np.empty(size * count, np.float32)
+    for p in range(len(sv)):
+        origin = profiles[p, 0] = transducer_range(sv[p], start, spacing)
+        first = round((origin - start) / spacing)
+        skipped = max(-first, 0)  # The recording may begin beyond the transducer.
+        ping = sv[p, first + skipped : max(first + values.size, 0)]
+        values[:] = np.nan
+        linear_ping(ping, values[skipped:])
+        mean_cells(values, size, profiles[p, 1:])
+        for c in range(1, 1 + count):
+            level = decibel(profiles[p, c])
+            profiles[p, c] = _QUIET - 25 if level < _QUIET - 25 else level
+    return profiles
 
 
 @kernel
@@ -60,23 +84,53 @@ def _fall(envelope: np.ndarray, metre: int) -> float:
 
 
 @kernel
-def _end(profiles: np.ndarray, start: float, step: float) -> np.ndarray:
-    metre, ends = max(1, round(1 / step)), np.empty(len(profiles) - 2 * _PINGS)
-    sums = np.zeros((3, profiles.shape[1]))
+def _ends(profiles: np.ndarray, step: float) -> np.ndarray:
+    """Give the range of each ping's transducer, and of the end of its ringing."""
+    metre = max(1, round(1 / step))
+    levels = profiles[:, 1:]
+    ends = np.empty((len(profiles) - 2 * _PINGS, 2))
+    sums = np.zeros((3, levels.shape[1]))
     for p in range(2 * _PINGS):
-        _add(profiles[p], 1, sums)
-    for p in range(ends.size):
-        _add(profiles[p + 2 * _PINGS], 1, sums)
+        _add(levels[p], 1, sums)
+    for p in range(len(ends)):
+        _add(levels[p + 2 * _PINGS], 1, sums)
         envelope, variance = _envelope(sums, metre)
-        _add(profiles[p], -1, sums)
-        c = max(0, int((_NEAREST - start) / step))
-        while c < envelope.size and start + c * step < _FURTHEST and envelope[c] > _QUIET:
+        _add(levels[p], -1, sums)
+        c = int(_NEAREST / step)
+        while c < envelope.size - 1 and envelope[c] == -np.inf:
+            c += 1
+        while c < envelope.size and c * step < _FURTHEST and envelope[c] > _QUIET:
             reach = _GENTLE if variance[c] < _STEADY**2 else _STEEP
             if _fall(envelope[c : c + max(1, round(reach / step)) + 1], metre) < _FALL:
                 break
             c += 1
-        ends[p] = max(start + c * step, _NEAREST)
+        origin = profiles[p + _PINGS, 0]
+        ends[p, 0] = origin
+        ends[p, 1] = origin + min(max(c * step, _NEAREST), _FURTHEST)
     return ends
+
+
+def _origins_and_ends(survey: xr.Dataset) -> xr.DataArray:
+    centre, spacing = range_axis(survey)
+    size = samples_in(survey, 0.25)
+    count = int((_FURTHEST + _GENTLE) / (size * spacing)) + 1
+    profiles = map_pings(
+        partial(
+            _near_profiles, start=centre - spacing / 2, spacing=spacing, size=size, count=count
+        ),
+        survey,
+        *pings_of(survey, "Sv"),
+        name="near",
+        trailing={"cell": 1 + count},
+    )
+    return map_pings(
+        partial(_ends, step=size * spacing),
+        survey,
+        Pings(profiles, dtype=np.float32).with_halo(_PINGS),
+        name="ringdown",
+        trailing={"field": 2},
+        dtype=float,
+    )
 
 
 def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
@@ -84,7 +138,8 @@ def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
 
     Ringing is where Sv, averaged over 31 pings, is above -75 dB and falls by 6 dB in the next
     1.5 m; or in the next 8 m, if it is the same from ping to ping, as a layer of animals is
-    not. It ends between 1 and 15 m. Use this before `remove_background_noise`.
+    not. It ends between 1 and 15 m from the transducer, which on a depth axis is where the
+    transmit pulse is. Use this before `remove_background_noise`.
 
     Parameters
     ----------
@@ -103,12 +158,59 @@ def find_ringdown(survey: xr.Dataset) -> xr.DataArray:
     True
     """
     survey = check(survey)
-    size, (start, spacing) = samples_in(survey, 0.25), range_axis(survey)
-    samples = max(1, int(np.searchsorted(survey["range"].values, _FURTHEST + _GENTLE)))
-    function = partial(_near_profile, samples=samples, size=size)
-    shape = {"cell": -(-samples // size)}
-    profiles = map_pings(function, survey, *pings_of(survey, "Sv"), name="near", trailing=shape)
-    end = partial(_end, start=start - spacing / 2, step=size * spacing)
-    steady = Pings(profiles, dtype=np.float32).with_halo(_PINGS)
-    ends = map_pings(end, survey, steady, name="ringdown", dtype=np.float64)
-    return labelled(ends, survey, "ringdown_range", units="m")
+    both = _origins_and_ends(survey)
+    ends = xr.DataArray(fields(both.data)[1], dims=both.dims[:-1])
+    return as_line(survey, ends, "range", "ringdown_range")
+
+
+def _near_field(
+    both: np.ndarray, *acoustics: np.ndarray, frequency: float, named_width: float
+) -> np.ndarray:
+    usual = _USUAL if np.isnan(named_width) else _USUAL | {"beam_width": named_width}
+    width, speed, pulse = (
+        np.where(values > 0, values, default)
+        for values, default in zip(acoustics, usual.values(), strict=True)
+    )
+    wavelength = speed / (frequency if frequency > 0 else _USUAL_FREQUENCY)
+    diameter = _APERTURE * wavelength / (2 * np.sin(np.radians(width) / 2))
+    origin, ringdown = both.T
+    return np.maximum(origin + diameter**2 / wavelength + speed * pulse / 4, ringdown)
+
+
+def find_near_field(survey: xr.Dataset) -> xr.DataArray:
+    """Find the range beyond which each channel's Sv can be trusted.
+
+    The beam takes its shape, and the calibration holds, only beyond the near field. That ends
+    at D**2 / wavelength, for the diameter D that gives the channel's beam width. A sample reaches
+    a quarter of the pulse's length to each side, which is added. The result is never
+    nearer than `find_ringdown`'s.
+
+    A beam width that is not recorded is read from the channel's name, as in ``ES38-12``, or
+    else taken as 7 degrees. An unknown pulse is taken as 1 ms, and a frequency as 38 kHz.
+
+    Parameters
+    ----------
+    survey : xarray.Dataset
+        An echogram, as recorded.
+
+    Returns
+    -------
+    xarray.DataArray
+        Metres on (channel, ping_time), for the `near` of `limit`. Lazy if `survey` is.
+
+    Examples
+    --------
+    >>> survey = sl.simulate.survey(pings=50, frequencies=[38e3])
+    >>> round(float(find_near_field(survey).min()), 1)
+    3.1
+    """
+    survey = check(survey)
+    functions = [
+        partial(_near_field, frequency=frequency, named_width=named_beam_width(str(name)))
+        for name, frequency in zip(
+            survey["channel"].values, survey["frequency"].values, strict=True
+        )
+    ]
+    inputs = Pings(_origins_and_ends(survey)), *pings_of(survey, *_USUAL)
+    ends = map_pings(functions, survey, *inputs, name="near-field", dtype=float)
+    return as_line(survey, ends, "range", "near_field_range")

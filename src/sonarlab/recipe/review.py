@@ -10,14 +10,11 @@ from .. import echogram, nets
 from ..echogram.seabed.review import weighed
 from ..labels import Labels
 from ..model.lines import on_pings
+from .lines import ACCEPTED, SAME
 
 if TYPE_CHECKING:
     from .steps import Recipe
 
-ACCEPTED = "accepted seabed"
-"""The line in the labels that holds the stretches which a person found right."""
-
-_SAME = 0.3  # m within which two lines agree.
 _LONGEST_BRIDGE, _CONTEXT = 60, 40  # Pings.
 
 
@@ -55,7 +52,7 @@ def undecided(depth: xr.DataArray, labels: Labels | None) -> np.ndarray:
             if own.start < own.stop:
                 now = depth[own].reset_coords(drop=True)
                 moved = abs(on_pings(now.to_dataset(name="now"), edit).values - now.values)
-                left[own] &= (moved > _SAME) & (name == ACCEPTED)
+                left[own] &= (moved > SAME) & (name == ACCEPTED)
     return left
 
 
@@ -66,11 +63,11 @@ def suggestion(
 
     That is `find_seabed`'s line, as far as the two differ; or else a straight bridge.
     """
-    agrees = np.flatnonzero(~(np.abs(line.values - found.values) > _SAME))
+    agrees = np.flatnonzero(~(np.abs(line.values - found.values) > SAME))
     first = agrees[agrees <= pings.start].max(initial=0)
     last = agrees[agrees >= pings.stop - 1].min(initial=line.size - 1)
     wide, own = slice(first, last + 1), line[pings]
-    candidates = [found[wide].fillna(line[wide])] if abs(found[pings] - own).max() > _SAME else []
+    candidates = [found[wide].fillna(line[wide])] if abs(found[pings] - own).max() > SAME else []
     if 2 < own.size <= _LONGEST_BRIDGE and own[[0, -1]].notnull().all():
         ends = pd.Series(own.values).where(np.isin(np.arange(own.size), [0, own.size - 1]))
         candidates.append(own.copy(data=ends.interpolate().to_numpy()))

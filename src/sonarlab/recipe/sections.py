@@ -1,7 +1,7 @@
 """The sections of a recipe, as validated data."""
 
 import difflib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -34,13 +34,13 @@ class Section(BaseModel):
 class Step(Section):
     """The settings of a step that can be switched off."""
 
+    NOT_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
+
     enabled: bool = True
 
     def arguments(self) -> dict[str, Any]:
         """Give the settings that are arguments of the step's function."""
-        return self.model_dump(
-            exclude={"enabled", "offset", "depths_from_surface", "daylight", "line"}
-        )
+        return self.model_dump(exclude={"enabled", *self.NOT_ARGUMENTS})
 
 
 class Reading(Section):
@@ -60,10 +60,27 @@ class Reading(Section):
 class Seabed(Step):
     """Arguments of `find_seabed`, and the metres above it at which the water ends."""
 
-    threshold: Decibels = -35.0
+    NOT_ARGUMENTS = ("offset", "depths_from_surface", "line")
+
+    threshold: Decibels = -70.0
     edge: Decibels = -50.0
     offset: Annotated[float, Field(ge=0)] = 0.5
     depths_from_surface: bool = False
+    line: str | None = None
+
+
+class Air(Step):
+    """Arguments of `find_air`."""
+
+    threshold: Decibels = -75.0
+    excess: Positive = 8.0
+    offset: Annotated[float, Field(ge=0)] = 1.0
+
+
+class UpperLine(Section):
+    """A depth in metres above which nothing counts, and a file that replaces the line of air."""
+
+    depth: Annotated[float, Field(ge=0)] | None = None
     line: str | None = None
 
 
@@ -74,7 +91,7 @@ class Review(Step):
 
 
 class Limits(Section):
-    """Metres of range. Without `near`, the water starts where `find_ringdown` says."""
+    """Metres of range. Without `near`, the water starts where `find_near_field` says."""
 
     near: Annotated[float, Field(ge=0)] | None = None
     far: Positive | None = None
@@ -83,11 +100,16 @@ class Limits(Section):
 class Schools(Step):
     """Arguments of `find_schools`, and whether to keep only those in daylight."""
 
+    NOT_ARGUMENTS = ("daylight",)
+
     threshold: Decibels = -70.0
     candidate: Size = (10.0, 3.0)
     link: Size = (15.0, 3.0)
     school: Size = (15.0, 3.0)
     max_pings: Annotated[int, Field(ge=1)] = 2000
+    layers: bool = True
+    layer_length: Positive = 1000.0
+    contrast: Positive = 7.0
     daylight: bool = False
 
 

@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic, existing
 from .cubes import Monitor, Multibeam
-from .filters import AttenuatedPings, BackgroundNoise, ImpulseNoise, TransientNoise
+from .filters import AttenuatedPings, BackgroundNoise, FalseSeabed, ImpulseNoise, TransientNoise
 from .sections import (
+    Air,
     Classes,
     Detection,
     Integration,
@@ -27,6 +28,7 @@ from .sections import (
     Seabed,
     Section,
     Separation,
+    UpperLine,
     View,
 )
 
@@ -37,6 +39,7 @@ FILES = {
     ("maps", "outline"): "outline.gpkg",
     ("multibeam", "currents"): "currents.csv",
     ("seabed", "line"): "seabed-as-given.evl",
+    ("upper_line", "line"): "upper-as-given.evl",
     ("review", "model"): "reviewer.npz",
     ("detection", "model"): "detector.npz",
 }
@@ -64,8 +67,11 @@ class Settings(Section):
     impulse_noise: ImpulseNoise = ImpulseNoise()
     attenuated_pings: AttenuatedPings = AttenuatedPings()
     transient_noise: TransientNoise = TransientNoise()
+    false_seabed: FalseSeabed = FalseSeabed()
     background_noise: BackgroundNoise = BackgroundNoise()
     seabed: Seabed = Seabed()
+    air: Air = Air()
+    upper_line: UpperLine = UpperLine()
     review: Review = Review()
     limits: Limits = Limits()
     multifrequency_mask: MultifrequencyMask = MultifrequencyMask()

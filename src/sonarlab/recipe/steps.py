@@ -9,36 +9,28 @@ import pandas as pd
 import xarray as xr
 
 from .. import echogram, nets
+from ..echogram.account import account
 from ..echogram.integration import depth_extent
-from ..echogram.seabed.detection import seabed_by_channel
-from ..io import open_survey, read_line
+from ..io import open_survey
 from ..io.cubes import holds_cube
 from ..io.survey import Source
-from ..labels import Labels, attach, corrected, edited_line, edited_tracks
+from ..labels import Labels, attach, corrected, edited_tracks
+from ..labels.joining import classed
 from ..model import (
     NOMINAL_SPEED,
     DataWarning,
-    InputError,
     channel_index,
     is_moving,
     notes,
-    range_at,
 )
-from ..model.chunks import is_lazy
 from ..model.cube import is_cube
 from ..model.echogram import channel_key, check, is_log
-from ..model.lines import on_pings
 from ..model.provenance import announce
 from ..model.tables import Table, computed
 from . import classes as classing
+from . import cleaning, lines
 from .sections import Reading
 from .settings import Settings
-
-_FILTERS = ("impulse_noise", "attenuated_pings", "transient_noise", "background_noise")
-
-
-def _is_averaged(survey: xr.Dataset) -> bool:
-    return "MVBS" in survey.attrs.get("instrument", "")
 
 
 @dataclass(frozen=True)
@@ -59,13 +51,23 @@ class Analysis:
     classes : xarray.DataArray or None
         As `nasc_by_class` gives, if there are labels or a model. The schools then have a
         `class`: a person's label, or else the model's prediction.
+    upper : xarray.DataArray
+        The depth of the upper line, which is the air's unless a person has set it.
+    account : xarray.Dataset
+        On (channel, interval): the `NASC`, the share of the water that was `counted`, and the NASC
+        that each step took out, such as `near_field`, `air`, `seabed` and `impulse_noise`.
+    blanked : xarray.DataArray
+        True in the pings that are no data because their seabed is lost or unsure.
     """
 
     seabed: xr.Dataset
     water: xr.Dataset
     schools: Table | None
     cells: xr.Dataset
-    classes: xr.DataArray | None = None
+    classes: xr.DataArray | None
+    upper: xr.DataArray
+    account: xr.Dataset
+    blanked: xr.DataArray
 
 
 class Recipe(Settings):
@@ -148,12 +150,12 @@ class Recipe(Settings):
                 cells["seconds"] = 60.0 if hours < 3 else 600.0 if hours < 72 else 3600.0
                 said.append(f"Integrating by time, in intervals of {cells['seconds']:.0f} s.")
         cells["layer"] = cells["layer"] or (10.0 if depth_extent(survey)[1] > 30 else 1.0)
-        if _is_averaged(survey):
-            said.append("These are averages of many pings, so only background noise is removed.")
-        review = {"enabled": self.review.enabled and not _is_averaged(survey)}
-        return self.replace(
+        recipe, cleaning_notes = cleaning.as_cleaned(self, survey)
+        review = {"enabled": self.review.enabled and not cleaning.is_averaged(survey)}
+        recipe = recipe.replace(
             frequency=channel_key(survey, channel), speed=speed, integration=cells, review=review
-        ), said
+        )
+        return recipe, said + cleaning_notes
 
     def labels(self) -> Labels | None:
         """Open the labels, if it names any."""
@@ -172,63 +174,21 @@ class Recipe(Settings):
         """Apply the noise filters that the survey has not been through, and a person's bad data."""
         if "intensity" in survey:  # A fish finder's, as the viewer has it.
             return survey
-        done = {line.partition("(")[0] for line in notes(survey, "history")}
-        for name in _FILTERS[3 * _is_averaged(survey) :]:
-            if (step := getattr(self, name)).enabled and f"remove_{name}" not in done:
-                survey = getattr(echogram, f"remove_{name}")(survey, **step.arguments())
-        if (labels := self.labels()) is None:
-            return survey
-        return echogram.exclude_bad_data(survey, labels.regions().query("origin == 'person'"))
-
-    def _seabed_levels(self, survey: xr.Dataset) -> dict[str, Any]:
-        """Averaging pings smears the seabed over many depths, and weakens it by 10 dB or more."""
-        threshold = self.seabed.threshold - 10 * _is_averaged(survey)
-        return self.seabed.arguments() | {"threshold": threshold}
+        return [survey, *cleaning.stages(self, survey).values()][-1]
 
     def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
         """Find the seabed, and lay over it any given line and then any redrawn stretches."""
         survey = survey.drop_vars("Sv", errors="ignore") if "intensity" in survey else survey
-        if self.seabed.enabled:
-            seabed = echogram.find_seabed(
-                survey, frequency=self.frequency, **self._seabed_levels(survey)
-            )
-        else:
-            nothing = xr.full_like(survey["ping_time"], np.nan, float)
-            seabed = xr.Dataset(
-                dict.fromkeys(["seabed_range", "seabed_depth", "confidence"], nothing)
-            )
-        labels, depth = self.labels(), seabed["seabed_depth"]
-        if not (self.seabed.line or (labels and labels.line_edits())):
-            return seabed
-        if self.seabed.line:
-            given = on_pings(survey, read_line(self.seabed.line))
-            if is_lazy(survey) and given.isnull().all():  # A view in memory may lie beside it.
-                raise InputError(f"{self.seabed.line} has no depth at these pings. Check it.")
-            depth = given.reset_coords(drop=True).fillna(depth).rename("seabed_depth")
-        depth = edited_line(depth, labels) if labels else depth
-        ranges = range_at(survey, depth).isel(
-            channel=channel_index(survey, self.frequency), drop=True, missing_dims="ignore"
-        )
-        return seabed.assign(seabed_depth=depth, seabed_range=ranges)
+        return lines.seabed_of(self, survey)
 
     def limit(self, survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset) -> xr.Dataset:
-        """Limit a cleaned survey to the water between the raw one's ring-down and seabed."""
+        """Limit a cleaned survey by the raw one's near field, upper line and seabed."""
         if "intensity" in survey:
             return survey
-        near = echogram.find_ringdown(raw) if self.limits.near is None else self.limits.near
-        survey = echogram.limit(survey, near=near, far=self.limits.far)
-        labels = self.labels()
-        edits = labels.line_edits() if labels else []
-        if not (self.seabed.enabled or edits or self.seabed.line):
-            return survey
-        # Where a person has drawn or given the line, it holds for every channel.
-        edits += [read_line(self.seabed.line)] if self.seabed.line else []
-        trusted = [tuple(np.sort(edit["ping_time"].values)[[0, -1]]) for edit in edits]
-        line = seabed_by_channel(raw, seabed["seabed_depth"], trusted, **self._seabed_levels(raw))
-        return echogram.limit(survey, far=line - self.seabed.offset)
+        return lines.bounded(self, survey, raw, seabed).water
 
     def water(self, survey: xr.Dataset) -> xr.Dataset:
-        """Clean a survey, and limit it to the water between the ring-down and the seabed."""
+        """Clean a survey, and limit it to the water that counts."""
         survey = self.prepare(survey)
         return self.limit(self.clean(survey), survey, self.find_seabed(survey))
 
@@ -266,6 +226,23 @@ class Recipe(Settings):
         table = classing.training_rows(schools, self.labels(), self.classes)
         return Classifier(self.classes.kind).fit(table[list(self.classes.features)], table["label"])
 
+    def _classified(
+        self, water: xr.Dataset, schools: Table | None
+    ) -> tuple[Table | None, xr.DataArray | None]:
+        """Give the schools with their classes, and the NASC of each class."""
+        labels = self.labels()
+        if schools is not None and (labels or self.classes.model):
+            schools, regions, names = classing.classified(schools, labels, self._model(schools))
+        elif labels:
+            drawn = classed(labels.regions())
+            regions, names = [drawn.assign(**{"class": drawn["label"]})], None
+        else:
+            return schools, None
+        size = self.cell_size()
+        return schools, echogram.nasc_by_class(
+            water, regions, column="class", classes=names, **size
+        )
+
     def thresholded(self, water: xr.Dataset) -> xr.Dataset:
         """Empty the samples under the integration's threshold, if it has one."""
         least = self.integration.threshold
@@ -288,17 +265,13 @@ class Recipe(Settings):
         recipe = self.fitted(survey)[0].with_cut(survey)[0]
         survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
-        water = recipe.limit(recipe.clean(survey), survey, seabed)
-        settings = recipe.cell_size()
-        counted, schools, classes = recipe.thresholded(water), None, None
-        if recipe.schools.enabled:
-            schools = recipe.find_schools(water)
-        if schools is not None and (recipe.classes.labels or recipe.classes.model):
-            model = recipe._model(schools)
-            schools, layers, names = classing.classified(schools, recipe.labels(), model)
-            classes = echogram.nasc_by_class(
-                counted, layers, column="class", classes=names, **settings
-            )
+        stages = cleaning.stages(recipe, survey)
+        bounded = lines.bounded(recipe, [survey, *stages.values()][-1], survey, seabed)
+        water, settings = bounded.water, recipe.cell_size()
+        counted = recipe.thresholded(water)
+        stages |= {"unsure_seabed": water, "threshold": counted}
+        schools = recipe.find_schools(water) if recipe.schools.enabled else None
+        schools, classes = recipe._classified(counted, schools)
         cells = echogram.integrate(counted, **settings)
         if grid.dead_zone:
             hidden = echogram.dead_zone(counted, seabed["seabed_range"], **settings)
@@ -307,4 +280,6 @@ class Recipe(Settings):
             parts = echogram.separate(counted, **dict(recipe.separation))
             for name, part in zip(("weak", "strong"), parts, strict=True):
                 cells[f"NASC_{name}"] = echogram.integrate(part, **settings)["NASC"].variable
-        return Analysis(seabed, water, schools, cells, classes)
+        taken = account(survey, bounded.limits, stages, **settings)
+        blanked = lines.blanked_pings(survey, bounded)
+        return Analysis(seabed, water, schools, cells, classes, bounded.upper, taken, blanked)

@@ -1,0 +1,106 @@
+"""The NASC that each step of an analysis took out, and the share of the water that counted."""
+
+import itertools
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..model.chunks import Pings
+from ..model.decibels import NASC_PER_ABC
+from ..model.echogram import GEOMETRY, pings_of, range_axis
+from ..model.time import frozen
+from .integration import ECHO, GOOD, SUMS, WATER, layer_count, layer_sums
+from .intervals import Interval, interval_bounds, sum_by_interval
+
+EXCLUSIONS = ("near_field", "air", "seabed")
+"""The steps that narrow the limits, in the order of an account."""
+
+
+class Limits(NamedTuple):
+    """The ranges at which the water begins and ends, before and after the upper line."""
+
+    near_field: xr.DataArray
+    seabed: xr.DataArray
+    near: xr.DataArray
+    far: xr.DataArray
+
+
+def _sums(
+    *arrays: np.ndarray, axis: tuple[float, float], layers: tuple[float, float, int]
+) -> np.ndarray:
+    """Give the layer sums of what each exclusion took, then of the water after each step."""
+    depth, slope, first, last, near_field, seabed, near, far, *stages, bounds = arrays
+
+    def between(sv: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        return layer_sums(sv, depth, slope, frozen(start), frozen(stop), bounds, axis, layers)
+
+    recorded = stages[0]
+    # Air lies before the water looking down, and beyond it looking up.
+    air = between(recorded, near_field, np.minimum(near, seabed))
+    air += between(recorded, np.maximum(far, near_field), seabed)
+    sums = [
+        between(recorded, first, np.minimum(near_field, seabed)),
+        air,
+        between(recorded, np.maximum(seabed, first), last),
+        between(recorded, near, far),
+    ]
+    for before, after in itertools.pairwise(stages):
+        is_unchanged = np.may_share_memory(before, after)
+        sums.append(sums[-1] if is_unchanged else between(after, near, far))
+    return np.stack(sums, axis=1).reshape(len(air), -1)
+
+
+def _balance(sums: np.ndarray, pings: np.ndarray, layers: int) -> np.ndarray:
+    """Give each interval's NASC, its share of water that counted, and what each step took."""
+    sums = sums.reshape(len(sums), -1, layers, SUMS)
+    cells = NASC_PER_ABC * sums[..., ECHO] / sums[..., GOOD] * sums[..., WATER]
+    nasc = np.nansum(cells, axis=-1) / pings[:, np.newaxis]
+    excluded, stages = np.split(nasc, [len(EXCLUSIONS)], axis=1)
+    near_field, air, _, water = sums[:, :4, :, WATER].sum(axis=-1).T
+    counted = sums[:, -1, :, GOOD].sum(axis=-1)
+    share = np.nan_to_num(np.minimum(counted / (near_field + air + water), 1))
+    left = np.where(counted > 0, stages[:, -1], np.nan)
+    return np.c_[left, share, excluded, -np.diff(stages, axis=1)]
+
+
+def account(
+    survey: xr.Dataset,
+    limits: Limits,
+    stages: Mapping[str, xr.Dataset],
+    *,
+    interval: Interval,
+    layer: float,
+    speed: float | None,
+) -> xr.Dataset:
+    """Account for all the backscatter of a survey, in the same pass as its integration.
+
+    `stages` holds the survey after each step that changes samples, in order. Such a step is
+    charged with the change that it made to the NASC of the water between the final limits. That
+    is negative where it removed weakened pings, as no data takes the mean of its cell.
+
+    The result is on (channel, interval): the `NASC` that is left, the share of the water between
+    the transducer and the seabed that was `counted`, and the NASC that each step took, by name.
+    """
+    count = layer_count(survey, layer)
+    bounds, coords = interval_bounds(survey, interval, speed)
+    inputs = [*pings_of(survey, *GEOMETRY), *map(Pings, limits)]
+    inputs += [pings_of(each, "Sv")[0] for each in (survey, *stages.values())]
+    names = ["NASC", "counted", *EXCLUSIONS, *stages]
+    values = sum_by_interval(
+        survey,
+        bounds,
+        partial(_sums, axis=range_axis(survey), layers=(0.0, float(layer), count)),
+        partial(_balance, layers=count),
+        name="account",
+        shape=((len(EXCLUSIONS) + 1 + len(stages)) * count * SUMS,),
+        results=len(names),
+        inputs=inputs,
+    )
+    variables: dict[str, Any] = {
+        name: (("channel", "interval"), array, {"units": "1" if name == "counted" else "m2 nmi-2"})
+        for name, array in zip(names, values, strict=True)
+    }
+    return xr.Dataset(variables, coords)
