@@ -1,4 +1,4 @@
-"""Doubting a recipe's seabed line, and suggesting another."""
+"""Doubting a recipe's seabed line, queueing its doubtful stretches, and suggesting another."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,39 +7,142 @@ import pandas as pd
 import xarray as xr
 
 from .. import echogram, nets
-from ..echogram.seabed.review import weighed
+from ..echogram.air import looks_up
+from ..echogram.seabed.comparison import COARSEST
+from ..echogram.seabed.review import DOUBTFUL, stretches, weighed
 from ..labels import Labels
+from ..model.echogram import range_axis
 from ..model.lines import on_pings
-from .lines import ACCEPTED, SAME
+from .lines import ACCEPTED, SAME, blanked_pings, bounded
 
 if TYPE_CHECKING:
-    from .steps import Recipe
+    from .steps import Analysis, Recipe
 
 _LONGEST_BRIDGE, _CONTEXT = 60, 40  # Pings.
 
+_REASONS = {
+    "lost": "the {boundary} is lost",
+    "unsure": "the echo may not be the {boundary}",
+    "gap": "the line has a gap",
+    "inside": "the line lets in the {boundary}",
+    "judged": "the line looks wrong",
+}
+"""Why a ping is queued. In `doubts`, a ping's `reason` is its place here, from 1; 0 is none."""
 
-def reviewer_of(recipe: "Recipe") -> Any:
-    """Load a recipe's reviewer, or give None if it has none and the nets extra is missing."""
+
+def boundary_of(survey: xr.Dataset) -> str:
+    """Name what ends the water: the "seabed", or the "surface" if the transducer looks up."""
+    return "surface" if looks_up(survey) else "seabed"
+
+
+def reviewer_of(survey: xr.Dataset, recipe: "Recipe") -> Any:
+    """Load a recipe's reviewer, or give None if it has none that can judge this survey."""
+    if looks_up(survey):  # The network knows only seabeds.
+        return None
     if recipe.review.model:
         return nets.SeabedReviewer.load(recipe.review.model)
     return nets.SeabedReviewer.pretrained() if nets.available() else None
 
 
-def doubts(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> xr.Dataset:
-    """Give each ping's `line`, the range `found` by the seabed finder, its `doubt` and `stake`."""
-    frequency, found = recipe.frequency, line
-    if recipe.seabed.line or recipe.classes.labels:
-        automatic = recipe.replace(seabed={"line": None}, classes={"labels": None})
-        found = automatic.find_seabed(survey)["seabed_range"]
-    if reviewer := reviewer_of(recipe):
-        doubt = reviewer.predict(survey, line, frequency=frequency)
-        by = "a network, first trained on simulated surveys"
+def _is_judged(survey: xr.Dataset, recipe: "Recipe") -> bool:
+    has_line = recipe.seabed.enabled or recipe.seabed.line is not None
+    return recipe.review.enabled and has_line and range_axis(survey)[1] <= COARSEST
+
+
+def _judged(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> tuple[xr.DataArray, str]:
+    """Give the doubt that a network or else simple rules have of each ping, and say which."""
+    if reviewer := reviewer_of(survey, recipe):
+        doubt = reviewer.predict(survey, line, frequency=recipe.frequency)
+        return doubt, "a network, first trained on simulated surveys"
+    rules = echogram.review_baselines(survey, line, frequency=recipe.frequency)
+    by = "simple rules" if looks_up(survey) else "simple rules, as the nets extra is not installed"
+    return rules[["jump", "disagreement"]].to_dataarray().max("variable"), by
+
+
+def _found(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> xr.DataArray:
+    """Give the seabed finder's own line, without a person's."""
+    if not (recipe.seabed.line or recipe.classes.labels):
+        return line
+    automatic = recipe.replace(seabed={"line": None}, classes={"labels": None})
+    return automatic.find_seabed(survey)["seabed_range"]
+
+
+def _water_and_blanked(survey: xr.Dataset, recipe: "Recipe") -> tuple[xr.Dataset, xr.DataArray]:
+    limited = bounded(recipe, recipe.clean(survey), survey, recipe.find_seabed(survey))
+    return limited.water, blanked_pings(survey, limited)
+
+
+def _reason(
+    blanked: np.ndarray, line: np.ndarray, found: np.ndarray, judged: np.ndarray, doubt: np.ndarray
+) -> np.ndarray:
+    has_line = np.isfinite(line)
+    applies = {
+        "lost": blanked & ~has_line,
+        "unsure": blanked,
+        "gap": (doubt > DOUBTFUL) & ~has_line & np.isfinite(found),
+        "inside": (doubt > DOUBTFUL) & ~(judged >= doubt),
+        "judged": doubt > DOUBTFUL,
+    }
+    codes = list(range(1, len(_REASONS) + 1))
+    return np.select([applies[name] for name in _REASONS], codes).astype(np.int8)
+
+
+def doubts(
+    survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe", analysis: "Analysis | None" = None
+) -> xr.Dataset:
+    """Doubt each ping of a recipe's line of range. It is lazy if the survey is.
+
+    The result has the `line`; the range `found` by the seabed finder; whether the ping is
+    `blanked`, as its seabed is lost or unsure; its `doubt`, which is then 1; a code for the
+    `reason`; and the NASC at `stake`. Its attribute `by` says what judged the other pings, and is
+    empty if nothing did. Giving the recipe's `analysis` saves cleaning the survey again.
+    """
+    if analysis is None:
+        water, blanked = _water_and_blanked(survey, recipe)
     else:
-        rules = echogram.review_baselines(survey, line, frequency=frequency)
-        doubt = np.fmax(rules["jump"], rules["disagreement"])
-        by = "simple rules, as the nets extra is not installed"
-    pings = weighed(survey, line, found, doubt, frequency, recipe.seabed.offset)
-    return pings.assign(line=line.variable, found=found.variable).assign_attrs(by=by)
+        water, blanked = analysis.water, analysis.blanked
+    found = _found(survey, line, recipe)
+    if _is_judged(survey, recipe):
+        judged, by = _judged(survey, line, recipe)
+        pings = weighed(survey, line, found, judged, recipe.frequency, recipe.seabed.offset)
+    else:
+        judged, by = xr.zeros_like(blanked, float), ""
+        pings = xr.Dataset({"doubt": judged, "stake": judged})
+    # A blanked ping puts all of its water at stake.
+    unused = echogram.nasc_between(
+        survey, water["near_range"], water["far_range"], frequency=recipe.frequency
+    )
+    pings = pings.assign(line=line.variable, found=found.variable, blanked=blanked.variable)
+    pings["stake"] = pings["stake"].where(~pings["blanked"], unused.variable)
+    pings["doubt"] = pings["doubt"].where(~pings["blanked"], 1.0)
+    inputs = [blanked, line, found, judged, pings["doubt"]]
+    pings["reason"] = xr.apply_ufunc(
+        _reason, *(each.variable for each in inputs), dask="parallelized", output_dtypes=[np.int8]
+    )
+    return pings.assign_attrs(by=by, boundary=boundary_of(survey))
+
+
+def queue(pings: xr.Dataset, left: np.ndarray) -> pd.DataFrame:
+    """Join the computed `doubts` of the pings that are `left` to decide into ranked stretches.
+
+    To the columns of `review_queue` it adds the number of `blanked_pings`, and the `reason`.
+    """
+    table = stretches(
+        pings["ping_time"].values, pings["doubt"].values * left, pings["stake"].values
+    )
+    words = [text.format(boundary=pings.attrs["boundary"]) for text in _REASONS.values()]
+    codes = pings["reason"].values * left
+    is_blanked = pings["blanked"].values & left
+    spans = list(map(slice, table["first_ping"], table["last_ping"] + 1))
+    reasons = []
+    for span in spans:
+        named = [words[code - 1] for code in np.unique(codes[span]) if code]
+        # A caller may have raised the doubt itself, as for the bad pings of a given line.
+        reasons.append("; ".join(named or words[-1:]))
+    return table.assign(
+        blanked_pings=np.array([is_blanked[span].sum() for span in spans], int),
+        reason=pd.Series(reasons, dtype="str"),
+    )
 
 
 def undecided(depth: xr.DataArray, labels: Labels | None) -> np.ndarray:
@@ -72,7 +175,7 @@ def suggestion(
         ends = pd.Series(own.values).where(np.isin(np.arange(own.size), [0, own.size - 1]))
         candidates.append(own.copy(data=ends.interpolate().to_numpy()))
     near = slice(max(first - _CONTEXT, 0), last + _CONTEXT)
-    some, reviewer = survey.isel(ping_time=near), reviewer_of(recipe)
+    some, reviewer = survey.isel(ping_time=near), reviewer_of(survey, recipe)
     for each in (each.rename("range") for each in candidates):
         tried = each.reindex_like(line[near]).fillna(line[near].variable)
         if reviewer:

@@ -17,6 +17,9 @@ from ...model.time import pauses
 from .comparison import BACKSTEP, MUCH, STRONG, given_line, nasc_between
 from .detection import find_seabed
 
+DOUBTFUL = 0.5
+"""The doubt over which a ping is queued for review."""
+
 _SIDE, _JOINED = 25, 5  # Pings on each side of a running median; and in a gap within a stretch.
 _SEABED = NASC_PER_ABC * 10**-3.5  # A metre at -35 dB.
 _SHARES = (1, 2, 5, 10)
@@ -92,7 +95,7 @@ def weighed(
 
 
 def stretches(
-    time: np.ndarray, doubt: np.ndarray, stake: np.ndarray, least: float = 0.5
+    time: np.ndarray, doubt: np.ndarray, stake: np.ndarray, least: float = DOUBTFUL
 ) -> pd.DataFrame:
     """Join doubtful pings, and rank them."""
     pings = np.flatnonzero(doubt > least)

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import sonarlab as sl
+from sonarlab.recipe.review import doubts, queue
+
+LOST = slice(120, 160)
+
+
+def queued(survey, **settings):
+    recipe = sl.Recipe(**settings)
+    pings = doubts(survey, recipe.find_seabed(survey)["seabed_range"], recipe).compute()
+    return pings, queue(pings, np.ones(survey.sizes["ping_time"], bool))
+
+
+@pytest.fixture(scope="module")
+def dropout():
+    """A survey with 40 pings that hold no seabed, nor anything like it."""
+    survey = sl.simulate.survey(pings=300, frequencies=[38e3])
+    survey["Sv"][:, LOST] = -90
+    return survey
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_lost_seabed_is_queued_with_or_without_the_network(dropout, enabled):
+    pings, table = queued(dropout.chunk(ping_time=70), review={"enabled": enabled})
+    assert (pings["doubt"][LOST] == 1).all()
+    assert bool(pings.attrs["by"]) == enabled
+    [stretch] = table[table["blanked_pings"] > 0].itertuples()
+    assert stretch.first_ping <= LOST.start and stretch.last_ping >= LOST.stop - 1
+    assert stretch.blanked_pings == pytest.approx(40, abs=2)
+    assert stretch.reason.startswith("the seabed is lost")
+    assert stretch.NASC > 0
+
+
+def test_decided_pings_leave_the_queue(dropout):
+    pings, _ = queued(dropout, review={"enabled": False})
+    assert queue(pings, ~pings["blanked"].values).empty
+
+
+def test_open_water_is_not_queued():
+    scene = sl.simulate.scene(pings=200, frequencies=[38e3])
+    end = float(sl.model.range_at(scene.survey, scene.truth.seabed_depth).min()) - 5
+    survey = scene.survey.sel(range=slice(None, end))
+    pings, table = queued(survey.assign(far_range=survey.far_range.clip(max=end)))
+    assert pings["line"].isnull().all()
+    assert table.empty
+    assert "reason" in table
