@@ -10,7 +10,7 @@ from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel
 from ..model.echogram import at_every_ping, channel_index, check, compact, pings_of, with_step
 from ..model.graph import fields
-from ..model.lines import as_range
+from ..model.lines import as_range, leading_edge
 from .pulse import first_sample
 
 _SHORT_GAP = 10  # Pings without a line that are simply bridged.
@@ -151,7 +151,8 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
         An echogram.
     near, far : float or xarray.DataArray, optional
         Metres of range from the transducer, or a line of depth, which is converted. A line may
-        vary by `ping_time` and `channel`.
+        vary by `ping_time` and `channel`. On a slope, a line from `find_seabed` ends the water
+        where its echo begins.
 
     Returns
     -------
@@ -177,7 +178,7 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     if far is not None and _is_fixed(far):
         new["far_range"] = _narrowed(survey, "far_range", np.fmin, far)
     elif far is not None:
-        new["far_range"], lost = far_limit(survey, as_range(survey, far))
+        new["far_range"], lost = far_limit(survey, leading_edge(survey, far))
         new["Sv"] = without_pings(survey, lost)
     settings = {
         name: "line" if np.ndim(line) else float(line)

@@ -16,7 +16,7 @@ from ..labels import edited_line
 from ..model import InputError, Pings, channel_index, depth_at, map_pings, range_at
 from ..model.chunks import is_lazy
 from ..model.echogram import labelled, with_step
-from ..model.lines import as_line, on_pings
+from ..model.lines import LINE_ATTRS, as_line, is_moved, leading_edge, on_pings, redrawn
 
 if TYPE_CHECKING:
     from .steps import Recipe
@@ -83,7 +83,10 @@ def _decided(
 
 
 def seabed_of(recipe: "Recipe", survey: xr.Dataset) -> xr.Dataset:
-    """Find the seabed, and lay a person's line over it. That has a `confidence` of 1."""
+    """Find the seabed, and lay a person's line over it.
+
+    That line has a `confidence` of 1, and `is_moved` marks where it differs from the one found.
+    """
     main = channel_index(survey, recipe.frequency)
     depth = confidence = _nowhere(survey)
     drawn, labels = _drawn(recipe, survey, SEABED), recipe.labels()
@@ -96,10 +99,16 @@ def seabed_of(recipe: "Recipe", survey: xr.Dataset) -> xr.Dataset:
         depth, confidence = found["seabed_depth"], found["confidence"]
     drawn = _nowhere(survey) if drawn is None else drawn
     accepted = edited_line(_nowhere(survey), labels, ACCEPTED) if labels else _nowhere(survey)
-    depth = as_line(survey, _per_ping(_overlaid, survey, depth, drawn), "depth", "seabed_depth")
-    confidence = _per_ping(_decided, survey, confidence, depth, drawn, accepted)
-    ranges = range_at(survey, depth, channel=main)
-    return xr.Dataset({"seabed_range": ranges, "seabed_depth": depth, "confidence": confidence})
+    line = redrawn(depth, _per_ping(_overlaid, survey, depth, drawn).data)
+    line = line.rename("seabed_depth").assign_attrs(LINE_ATTRS["depth"])
+    return xr.Dataset(
+        {
+            "seabed_range": range_at(survey, line, channel=main),
+            "seabed_depth": line,
+            "confidence": _per_ping(_decided, survey, confidence, line, drawn, accepted),
+            "is_moved": is_moved(depth.variable, line.variable),
+        }
+    )
 
 
 def _is_unsure(confidence: np.ndarray) -> np.ndarray:
@@ -107,15 +116,15 @@ def _is_unsure(confidence: np.ndarray) -> np.ndarray:
 
 
 def _seabed_on_channels(recipe: "Recipe", survey: xr.Dataset, seabed: xr.Dataset) -> xr.DataArray:
-    """Give the seabed's range on each channel. Where a person drew it, it holds for them all."""
-    line = range_at(survey, seabed["seabed_depth"])
+    """Give the seabed's range on each channel. Where a person moved it, it holds for them all."""
+    line = leading_edge(survey, seabed["seabed_depth"])
     if survey.sizes["channel"] == 1 or not recipe.seabed.enabled:
         return line
     edges = edge_by_channel(survey, line, recipe.seabed.edge)
-    if (drawn := _drawn(recipe, survey, SEABED)) is None:
+    if "is_moved" not in seabed:
         return edges
-    overlaid = _per_ping(_overlaid, survey, edges, range_at(survey, drawn))
-    return as_line(survey, overlaid, "range", "seabed_range")
+    chosen = _per_ping(np.where, survey, seabed["is_moved"], line, edges)
+    return as_line(survey, chosen, "range", "seabed_range")
 
 
 def _deeper(slope: np.ndarray, *ranges: np.ndarray) -> np.ndarray:

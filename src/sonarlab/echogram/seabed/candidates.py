@@ -41,10 +41,9 @@ IS_HIDDEN = 10  # 1 if it lies behind a thin, sharp echo that is about as strong
 FIELDS = 11
 
 _NEAREST = 1.5  # m after the first sample.
+_TIE = 0.01  # dB
 _APART = 3  # Cells on each side that a peak must exceed.
-_AHEAD = (
-    2 * WATER_CELLS + 4
-)  # Cells ahead of a candidate in which another channel's water is sought.
+_AHEAD = 2 * WATER_CELLS + 4  # Cells ahead of a candidate that hold another channel's water.
 _BODY = 5  # Cells after the peak that add to the strength. A thicker body earns no more.
 _WEAKEST = -60.0  # dB re 1 m2/m2
 _REVERBERATION = 10 ** (15 / 10)  # By how much all its repeats together may exceed an echo.
@@ -72,7 +71,7 @@ def _heard_beyond(
 @kernel
 def _is_peak(levels: np.ndarray, cell: int, first: int) -> bool:
     for other in range(max(cell - _APART, first), min(cell + _APART + 1, levels.size)):
-        if levels[other] > levels[cell] + (0.01 if other > cell else -0.01) and other != cell:
+        if levels[other] > levels[cell] + (_TIE if other > cell else -_TIE) and other != cell:
             return False
     return True
 
@@ -92,7 +91,7 @@ def _measure(
     metres = cells.metres
     foot = find_foot(means, levels, cells, peak, first, climb, 1.0)[0]
     water = water_ahead(levels, foot, first)
-    is_on_tail = levels[foot - 1] > levels[peak]
+    is_on_tail = levels[foot - 1 : peak].max() > levels[peak] + _TIE
     if levels[peak] - water < LEAST_RISE or is_on_tail:
         return False
     end = find_end(means, peak)

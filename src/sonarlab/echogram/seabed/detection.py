@@ -9,7 +9,7 @@ import xarray as xr
 from ...model.chunks import Input, PingNumbers, Pings, map_pings
 from ...model.echogram import channel_index, check_either, is_log, labelled, one_channel, pings_of
 from ...model.graph import fields
-from ...model.lines import as_line
+from ...model.lines import LEAD, as_line
 from . import edges, tracing
 from .candidates import FOOT, MOST, PEAK, SIGHT, find_candidates, witnessed_rise
 from .evidence import agreement, evidence
@@ -130,13 +130,13 @@ def _picks(
     cells: Cells,
     edge: float,
 ) -> np.ndarray:
-    """Give each ping's range, depth and confidence."""
-    ranges = edges.leading_edges(sv, path[:, 0], path[:, 1], time, cells, edge)
+    """Give each ping's range, depth, confidence and lead."""
+    starts, lead = edges.leading_edges(sv, path[:, 0], path[:, 1], time, cells, edge).T
     foot, _, support = path[edges.HALO : -edges.HALO].T
     # Where this channel missed the ping, or its edge is unclear, the candidate's foot serves.
-    ranges = np.where(np.isnan(ranges), foot, ranges)
+    ranges = np.where(np.isnan(starts), foot, starts + lead)
     support = np.maximum(np.nan_to_num(support), 1e-3 * np.isfinite(foot))
-    return np.c_[ranges, depth + slope * ranges, support / (support + _ENOUGH)]
+    return np.c_[ranges, depth + slope * ranges, support / (support + _ENOUGH), np.nan_to_num(lead)]
 
 
 def find_seabed(
@@ -174,6 +174,10 @@ def find_seabed(
         where there is none; and `confidence` from 0 to 1, which is not a probability. Under 0.5
         the echo may be animals, and a run integrates nothing there. Lazy if `survey` is.
 
+        On a steep slope the side of the beam meets the ground first. The line is then the ground
+        under the transducer, and its coordinate `echo_lead` holds the metres by which the echo
+        begins sooner. `limit` ends the water there.
+
     Examples
     --------
     >>> scene = sl.simulate.scene(pings=100)
@@ -196,10 +200,10 @@ def find_seabed(
             _times(survey, edges.HALO),
             *inputs,
             name="edge",
-            trailing={"field": 3},
+            trailing={"field": 4},
             dtype=float,
         )
-    ranges, depths, confidence = (
+    ranges, depths, confidence, *lead = (
         xr.DataArray(each, dims="ping_time") for each in fields(picks.data)
     )
     return xr.Dataset(
@@ -207,7 +211,8 @@ def find_seabed(
             "seabed_range": as_line(survey, ranges, "range", "seabed_range", channel),
             "seabed_depth": as_line(survey, depths, "depth", "seabed_depth"),
             "confidence": labelled(confidence, survey, "confidence", units="1"),
-        }
+        },
+        {LEAD: lead[0].variable} if lead else None,
     )
 
 
@@ -215,7 +220,7 @@ def _sooner(
     line: np.ndarray, time: np.ndarray, sv: np.ndarray, cells: Cells, edge: float
 ) -> np.ndarray:
     peak = line * (1 + _PEAK_SHARE) + _PEAK_METRES
-    ranges = edges.leading_edges(sv, line, peak, time, cells, edge)
+    ranges = edges.leading_edges(sv, line, peak, time, cells, edge)[:, 0]
     return np.fmin(line[edges.HALO : -edges.HALO], ranges)
 
 

@@ -21,6 +21,9 @@ _STEEPNESS = {0.2: 0.3, 0.6: 1.0}
 _UNDER_PEAK = 30.0  # dB. What lies ahead of an edge this far down is too little to matter.
 _OVER_WATER = 6.0  # dB, so that the edge is not lost in the water's own echoes.
 
+_ON_AXIS = 6.0  # dB under its peak at which an echo comes from the middle of the beam.
+_RISE_METRES, _RISE_SHARE = 1.5, 0.01  # How long the echo of level ground takes to get there.
+
 
 @kernel
 def _walk(ping: np.ndarray, start: int, nearest: int, lull: int, level: float) -> int:
@@ -44,7 +47,7 @@ def _edges(
     cells: Cells,
     highest: float,
 ) -> np.ndarray:
-    edges = np.full(len(sv), np.nan)
+    found = np.full((len(sv), 2), np.nan)
     scratch = np.empty((3, sv.shape[1]), np.float32)
     lull = max(1, round(_LULL / cells.spacing))
     for p in range(len(sv)):
@@ -68,8 +71,12 @@ def _edges(
         sample = cells.samples[cell]
         while sample < cells.samples[cell + 1] - 1 and not ping[sample] >= crossing:
             sample += 1
-        edges[p] = cells.metres[0] + cells.spacing * _walk(ping, sample, nearest, lull, crossing)
-    return edges
+        edge = cells.metres[0] + cells.spacing * _walk(ping, sample, nearest, lull, crossing)
+        while levels[cell] < levels[top] - _ON_AXIS:
+            cell += 1
+        found[p, 0] = edge
+        found[p, 1] = max(cells.metres[cell] * (1 - _RISE_SHARE) - _RISE_METRES - edge, 0.0)
+    return found
 
 
 def leading_edges(
@@ -80,8 +87,10 @@ def leading_edges(
     cells: Cells,
     highest: float,
 ) -> np.ndarray:
-    """Give the range at which the echo between a foot and a peak begins; NaN if there is none.
+    """Give (ping, 2): the range at which the echo between a foot and a peak begins, and its lead.
 
+    The lead is the metres by which a slope's echo, from the side of the beam, comes ahead of the
+    ground under the transducer. Both are NaN where there is no echo.
     The edge is at an Sv of `highest`, or lower on a weak echo, but always clear of the water.
     All but `sv` have a `HALO`, and `time` is in ns.
     """

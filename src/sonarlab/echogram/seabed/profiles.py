@@ -31,7 +31,6 @@ _FALL = 20.0  # The ratio of sv by which an echo has fallen where it ends.
 _FLAT_ECHO = 2.5  # m that an echo from level ground may be thick, beside one cell.
 _SHELF = 45.0  # A slope's longest shelf, over its echo's thickness squared, both by range.
 _LONGEST_SHELF = 0.12  # Of the range.
-_TIE = 0.01  # dB
 _SHELF_STEP = 7.0  # dB by which a shelf stands out of the water.
 _FAINTEST_SHELF = 25.0  # dB under the peak.
 _EMPTY_SV = np.float32(10 ** (EMPTY / 10))
@@ -135,7 +134,7 @@ def nearest_foot(levels: np.ndarray, cells: Cells, peak: int, first: int) -> tup
         further = mean_level(levels, max(foot - 1 - window, first), foot - 1)
         stands_out = level > further + 3
         is_shoulder = level > levels[peak] - 12 and further < ahead - 2
-        if level > levels[peak] + _TIE or not (stands_out or is_shoulder):
+        if not (stands_out or is_shoulder):
             break
         foot -= 1
         ahead = further
@@ -150,6 +149,17 @@ def find_end(means: np.ndarray, peak: int) -> int:
     while end < means.size and max(means[end], means[min(end + 1, means.size - 1)]) > quiet:
         end += 1
     return end
+
+
+@kernel
+def _body_start(means: np.ndarray, cells: Cells, peak: int, foot: int, first: int) -> int:
+    """Give the first cell of an echo's body, which may be level for a while ahead of its peak."""
+    quiet = means[peak] / _FALL
+    nearest = max(cell_at(cells, cells.metres[foot] * (1 - _LONGEST_SHELF)), first + 2)
+    for start in range(foot, nearest - 1, -1):
+        if max(means[start - 1], means[start - 2]) <= quiet:
+            return start
+    return foot  # What goes on for so long is a layer of animals.
 
 
 @kernel
@@ -172,13 +182,14 @@ def find_foot(
     foot, water = nearest_foot(levels, cells, peak, first)
     if water < levels[peak] - _FAINTEST_SHELF:
         return foot, water
-    body = cells.metres[find_end(means, peak)] - cells.metres[foot]
+    start = _body_start(means, cells, peak, foot, first)
+    body = cells.metres[find_end(means, peak)] - cells.metres[start]
     metres = cells.metres[peak]
     thickness = max(body - _FLAT_ECHO - _CELL_SHARE * metres, 0.0) / metres
     shelf = metres * steepness * min(_SHELF * thickness**2, _LONGEST_SHELF)
     nearest = cells.metres[foot] - shelf - climb
     cell = foot - 1
-    while cell >= first + 3 and cells.metres[cell] >= nearest and levels[cell] <= levels[peak]:
+    while cell >= first + 3 and cells.metres[cell] >= nearest:
         is_step = mean_level(levels, cell - 3, cell) < water - _SHELF_STEP
         if is_step and water > levels[peak] - _FAINTEST_SHELF:
             foot, water = nearest_foot(levels, cells, cell, first)
