@@ -140,7 +140,7 @@ def tilted(case, rng):
 
 
 def deepened(case, rng):
-    if np.isfinite(case.seabed).all() and not case.is_upward:
+    if np.isfinite(case.seabed).all() and case.shallowest > 10 and not case.is_upward:
         return moved(case, max(case.shallowest / 2, 20))
     return None
 
@@ -206,7 +206,10 @@ def air(case, rng):
     under = (
         case.seabed[:, None] - ranges if case.is_upward else ranges - start + 0 * depths[:, None]
     )
-    survey = conditions.with_echoes(case.survey, conditions.air(rng, under, depths))
+    # Air is louder than the water that it hangs in, also where that is full of bubbles already.
+    top = case.survey.Sv.values[sl.model.channel_index(case.survey)][(under > 2) & (under < 5)]
+    plumes = conditions.air(rng, under, depths, max(-35.0, np.nanmedian(top) + 20))
+    survey = conditions.with_echoes(case.survey, plumes)
     # The right water lies between all that is clear of air, and that less the margin round it.
     deepest = pd.Series(depths).rolling(3, center=True, min_periods=1).max().to_numpy()
     waters = [
@@ -239,18 +242,15 @@ def school_on_seabed(case, rng):
 
 
 def depth_axis(case, rng):
-    """The transducer is 9 m deep, and the export knows nothing of it or of the instrument."""
+    """The transducer is 9 m deep, and the export does not say so."""
     if case.is_upward or case.survey.range[0] > 3:
         return None
     data = case.survey[["Sv", "latitude", "longitude"]].rename(frequency="frequency_nominal")
     data = data.assign_coords(range=data.range + 9).rename(range="depth")
     survey = sl.open_survey(data).compute()
-    # Without the beam and the pulse the near field is a guess, which is not what is tested.
-    return survey.assign(
-        case.survey[
-            list({"beam_width", "pulse_duration", "sound_speed"} & {*case.survey})
-        ].drop_vars("frequency")
-    ), case.water
+    # Without these the near field and the noise are guesses, which is not what is tested.
+    stated = {"beam_width", "pulse_duration", "sound_speed", "absorption"} & {*case.survey}
+    return survey.assign(case.survey[list(stated)].drop_vars("frequency")), case.water
 
 
 CHANGES = {

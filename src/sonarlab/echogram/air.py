@@ -11,6 +11,7 @@ from ..model.decibels import decibel, kernel, linear_ping, mean_cells
 from ..model.echogram import channel_index, check, pings_of, range_axis, samples_in
 from ..model.errors import InputError, require_positive
 from ..model.lines import as_line, as_range
+from .noise.attenuated import find_attenuated_pings
 from .pulse import transducer_range
 from .seabed import find_seabed
 
@@ -37,6 +38,7 @@ _BANDS = _FIRST_CELL - _FIRST_BAND  # Each has the mean Sv of a part of the deep
 def _profiles(
     sv: np.ndarray,
     surface: np.ndarray,
+    is_weak: np.ndarray,
     is_upward: bool,
     start: float,
     spacing: float,
@@ -67,7 +69,8 @@ def _profiles(
             levels[known] = max(decibel(three / 3), _EMPTY)
             known += 1
         profiles[p, _START] = start + first * spacing
-        for band in range(_BANDS if known > _BANDS else 0):
+        # A ping with no bands has no vote, as bad weather would make all the others look like air.
+        for band in range(_BANDS if known > _BANDS and not is_weak[p] else 0):
             top, bottom = (band + 1) * known // (_BANDS + 1), (band + 2) * known // (_BANDS + 1)
             profiles[p, _FIRST_BAND + band] = levels[top:bottom].mean()
     return profiles
@@ -110,6 +113,7 @@ def _plumes(profiles: np.ndarray, time: np.ndarray, threshold: float, excess: fl
         if not levels[p, 0] > threshold + excess:
             continue
         hanging = _hanging(levels[p], threshold)
+        own = np.nan_to_num(bands[p], nan=-np.inf)
         quieter[:] = voters[:] = 0
         for side in range(2):
             way = 1 - 2 * side
@@ -119,10 +123,10 @@ def _plumes(profiles: np.ndarray, time: np.ndarray, threshold: float, excess: fl
                     voters[side] += 1
                     # Speckle seldom makes two pings in a row quiet.
                     beside = q if q + way == p else q + way
-                    # A neighbour that bad weather weakened is quieter at every depth.
+                    # A neighbour that was weakened only a little is quieter at every depth.
                     allowance = np.inf
                     for band in range(_BANDS):
-                        allowance = min(allowance, max(bands[p, band] - bands[q, band], 0))
+                        allowance = min(allowance, max(own[band] - bands[q, band], 0))
                     for c in range(hanging.size):
                         change = hanging[c] - max(levels[q, c], levels[beside, c]) - allowance
                         quieter[side, 0, c] += change > excess
@@ -216,6 +220,7 @@ def air_by_channel(
         survey,
         *pings_of(survey, "Sv", channel=channel),
         clear,
+        Pings(find_attenuated_pings(survey), channel=channel, dtype=bool),
         name="surface",
         trailing={"cell": _FIRST_CELL + count},
     )

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ..model.decibels import to_decibels, to_linear
 from .water import smooth, speckle
 
-_SURFACE_AIR, _FAINTEST_AIR = -35.0, -75.0  # Sv at the top of a plume, and at its tip.
+_FAINTEST_AIR = -75.0  # Sv at the tip of a plume.
 
 
 def _behind(survey: xr.Dataset, seabed: np.ndarray) -> np.ndarray:
@@ -73,10 +73,12 @@ def air_depths(rng: np.random.Generator, pings: int, metres: float) -> np.ndarra
     return metres * plumes.clip(0, 1)
 
 
-def air(rng: np.random.Generator, under: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Give the sv of plumes that fade to their tips. `under` is each sample's metres of water."""
+def air(
+    rng: np.random.Generator, under: np.ndarray, depths: np.ndarray, top: float = -35.0
+) -> np.ndarray:
+    """Give the sv of plumes that fade from an Sv of `top`. `under` is each sample's depth."""
     share = under / np.maximum(depths, 1e-3)[:, np.newaxis]
-    level = _SURFACE_AIR + (_FAINTEST_AIR - _SURFACE_AIR) * share.clip(0, 1) ** 2
+    level = top + (_FAINTEST_AIR - top) * share.clip(0, 1) ** 2
     return to_linear(level) * ((share > 0) & (share < 1)) * speckle(rng, share.shape)
 
 

@@ -260,8 +260,8 @@ def _attenuated(
 
 def find_attenuated_pings(
     survey: xr.Dataset, *, threshold: float = 3.5, pings: int = 40, seconds: float = 300.0
-) -> Pings:
-    """Give, as an input of a kernel, whether `remove_attenuated_pings` would remove each ping."""
+) -> xr.DataArray:
+    """Mark the pings of each channel that `remove_attenuated_pings` would remove."""
     size = max(_MIN_CELL_SAMPLES, -(-survey.sizes["range"] // _MAX_CELLS))
     centres = cell_centres(survey, size)
     profiles = map_pings(
@@ -280,10 +280,9 @@ def find_attenuated_pings(
         ringing_cells=int(np.searchsorted(centres, _MAX_RINGING_RANGE)),
     )
     inputs = [Pings(profiles, dtype=np.float32), times_of(survey)]
-    found = map_pings(
+    return map_pings(
         function, survey, *(each.with_halo(pings) for each in inputs), name="weak", dtype=bool
     )
-    return Pings(found, dtype=bool)
 
 
 def _without_pings(sv: np.ndarray, is_attenuated: np.ndarray) -> np.ndarray:
@@ -335,6 +334,6 @@ def remove_attenuated_pings(
     require_positive(threshold=threshold, seconds=seconds)
     require_pings(pings)
     found = find_attenuated_pings(survey, threshold=threshold, pings=pings, seconds=seconds)
-    sv = filtered("attenuated", _without_pings, survey, found)
+    sv = filtered("attenuated", _without_pings, survey, Pings(found, dtype=bool))
     settings = {"threshold": threshold, "pings": pings, "seconds": seconds}
     return with_step(survey, "remove_attenuated_pings", settings, Sv=sv)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from ...model.chunks import Pings
 from ...model.decibels import kernel, linear, to_linear
 from ...model.echogram import check, range_axis, samples_in, with_step
 from ...model.errors import require_positive
@@ -274,7 +275,7 @@ def remove_impulse_noise(
         survey,
         times_of(survey).with_halo(halo),
         # In bad weather, a good ping between two attenuated ones would look like a spike.
-        find_attenuated_pings(survey).with_halo(halo),
+        Pings(find_attenuated_pings(survey), dtype=bool).with_halo(halo),
         *every_channel(survey, cells_of(survey, size), halo),
     )
     settings = {"threshold": threshold, "height": height, "pings": pings, "seconds": seconds}
