@@ -23,6 +23,8 @@ _LEVEL = hv.Dimension("levels", label="Uncalibrated level (of 255)")
 LINE, ACCENT, MUTED = "#111111", "#d81b60", "#7a8a99"
 SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f3b08", "#000000"]
 """Colours for channels and classes, that the colour-blind can tell apart."""
+SEABED, UPPER, UNSURE, LAYER = "#ff6d00", "#00b0ff", "#e53935", "#7c4dff"
+"""Colours of what is drawn over an echogram. Schools take the `ACCENT`."""
 _NO_DATA = "#c8c8c8"
 _EMPTY = -999.0  # Bokeh would draw -inf as no data.
 _EK500 = "9f9f9f 5f5f5f 0000ff 00007f 00bf00 007f00 ffff00 ff7f00 ff00bf ff0000 a6533c 783c28"
@@ -81,7 +83,7 @@ def line(
         np.insert(depth.astype(float), breaks, np.nan),
     )
     curve = hv.Curve(data, TIME if across.dtype.kind == "M" else PING, DEPTH)
-    return styled(curve, color="#ff6d00", line_width=1.5, apply_ranges=False)
+    return styled(curve, color=SEABED, line_width=1.5, apply_ranges=False)
 
 
 def outlines(shapes: Any, to_across: Callable[[np.ndarray], np.ndarray]) -> hv.Curve:
@@ -90,6 +92,23 @@ def outlines(shapes: Any, to_across: Callable[[np.ndarray], np.ndarray]) -> hv.C
     points, ring = shapely.get_coordinates(rings, return_index=True)
     curve = line(to_across(points[:, 0]), points[:, 1], np.flatnonzero(np.diff(ring)) + 1)
     return styled(curve, color=ACCENT, line_width=1.2)
+
+
+def layer_outlines(shapes: Any, to_across: Callable[[np.ndarray], np.ndarray]) -> hv.Curve:
+    """Draw the outlines of layers, fainter than those of the schools in them."""
+    return styled(outlines(shapes, to_across), color=LAYER, line_width=1, line_dash="dotted")
+
+
+def hatching(times: np.ndarray, depths: tuple[float, float]) -> hv.Rectangles:
+    """Hatch (start, end) stretches of time between two depths."""
+    top, bottom = (np.full(len(times), depth) for depth in depths)
+    boxes = hv.Rectangles((times[:, 0], top, times[:, 1], bottom), [TIME, DEPTH, "end", "bottom"])
+
+    def hatch(plot: Any, _element: Any) -> None:
+        plot.handles["glyph"].update(hatch_pattern="/", hatch_color=UNSURE, hatch_alpha=0.6)
+
+    fill = {"fill_color": UNSURE, "fill_alpha": 0.12, "line_color": UNSURE, "line_alpha": 0.6}
+    return styled(boxes, hooks=[hatch], apply_ranges=False, **fill)
 
 
 def bars(counts: np.ndarray, threshold: float | None) -> hv.Overlay:

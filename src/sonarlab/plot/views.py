@@ -43,17 +43,16 @@ def fits(survey: xr.Dataset, pings: slice) -> bool:
     return bool((pings.stop - pings.start) * survey.sizes["range"] <= VIEW_SAMPLES)
 
 
-def every_ping(survey: xr.Dataset, channels: list[int], pings: slice) -> xr.Dataset:
-    """Load a stretch of one or two channels. A store is read directly, which is quicker."""
-    own = slice(channels[0], channels[-1] + 1, max(1, channels[-1] - channels[0]))
+def every_ping(survey: xr.Dataset, channels: slice, pings: slice) -> xr.Dataset:
+    """Load a stretch of some channels. A store is read directly, which is quicker."""
+    channels = slice(*channels.indices(survey.sizes["channel"]))
     stored = {
-        name: (variable.dims, source.load(pings, own), variable.attrs)
+        name: (variable.dims, source.load(pings, channels), variable.attrs)
         for name, variable in survey.items()
         if isinstance(source := maker_of(variable.data), StoredBlocks)
     }
-    return (
-        survey.drop_vars(list(stored)).isel(channel=own, ping_time=pings).compute().assign(stored)
-    )
+    rest = survey.drop_vars(list(stored)).isel(channel=channels, ping_time=pings)
+    return rest.compute().assign(stored)
 
 
 def _geometry(

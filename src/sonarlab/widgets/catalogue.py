@@ -19,6 +19,7 @@ from ..model.outlines import BAD_DATA, is_layer
 from ..model.tables import Table, computed, concatenate, partition_spans, spans_between
 from ..model.time import nanoseconds
 from ..recipe import Recipe
+from ..recipe.lines import ACCEPTED, SEABED, UPPER
 from ..simulate.logs import CLASSES
 
 _IN_MEMORY = 60_000_000  # Samples of cleaned water to keep, so that tuning need not clean again.
@@ -43,13 +44,18 @@ class Catalogue:
         self.update(recipe)
 
     def update(self, recipe: Recipe) -> None:
-        """Take new settings for schools, or new bad data and seabed edits."""
+        """Take new settings for schools, or new bad data and edits to the lines."""
         self.recipe = self.recipe.replace(schools=recipe.schools.model_dump())
         labels = recipe.labels()
         assert labels is not None
         kinds = labels.regions()["region_type"]
         bad = kinds[kinds.isin(BAD_DATA)]
-        edits = bad.to_dict(), [edit.values.tobytes() for edit in labels.line_edits()]
+        redrawn = [
+            (name, edit["ping_time"].values.tobytes(), edit.values.tobytes())
+            for name in (SEABED, UPPER, ACCEPTED)
+            for edit in labels.line_edits(name)
+        ]
+        edits = bad.to_dict(), redrawn
         if edits != self._edits:
             self._clean()
         if edits != self._edits or self.recipe.schools != self._settings:
@@ -81,11 +87,19 @@ class Catalogue:
         ends = nanoseconds(self.water["ping_time"].values[[pings.start, pings.stop - 1]])
         return self._parts(spans_between(self._spans, *ends))
 
+    def layers_beside(self, outline: Any) -> np.ndarray:
+        """Give the outlines of the layers in the stretches that an outline lies in."""
+        start, _, end, _ = outline.bounds
+        numbers = spans_between(self._spans, start * 1e6, end * 1e6)
+        if not numbers:
+            return np.empty(0, object)
+        table = self._parts(numbers)
+        return np.asarray(table["outline"], object)[is_layer(table)]
+
     def parts(self, since: float) -> Iterator[pd.DataFrame]:
-        """Give the schools from a time in milliseconds on, a stretch at a time, without layers."""
+        """Give the schools and layers from a time in milliseconds on, a stretch at a time."""
         for number in spans_between(self._spans, since * 1e6, np.inf):
-            table = self._parts([number])
-            yield table[~is_layer(table)]
+            yield self._parts([number])
 
     def at_hand(self, outlines: Any) -> pd.DataFrame:
         """Give all the schools of a short survey; of a long one, those seen or near outlines."""
@@ -120,14 +134,14 @@ class Catalogue:
         return facts, dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
 
     def certainties(self, labels: Labels) -> pd.DataFrame:
-        """Give the schools at hand, with the `certainty` of a model of the labels so far."""
+        """Give the objects at hand; schools have the `certainty` of a model of the labels."""
         table = attach(self.at_hand(labels.regions()["outline"]), labels)
-        table = table[~is_layer(table)]
+        schools = table[~is_layer(table)]
         settings = self.recipe.classes
-        if advice := learn.what_to_label(table["label"]):
+        if advice := learn.what_to_label(schools["label"]):
             raise InputError(advice)
-        features = list(settings.features or learn.feature_sets(table)["portable"])
-        model = learn.Classifier(settings.kind).fit(table[features], table["label"])
+        features = list(settings.features or learn.feature_sets(schools)["portable"])
+        model = learn.Classifier(settings.kind).fit(schools[features], schools["label"])
         return learn.classify(model, table)
 
 

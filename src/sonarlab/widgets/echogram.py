@@ -13,7 +13,7 @@ from bokeh.models import CustomJS
 
 from ..echogram.integration import depth_extent
 from ..model.echogram import channel_index, channel_key, channel_labels, check_either, is_log
-from ..model.lines import as_depth
+from ..model.lines import as_depth, on_pings
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import elements
@@ -21,9 +21,10 @@ from ..plot.elements import styled
 from ..plot.pictures import NO_MAP, thin_track, time_extent
 from ..plot.pixels import as_levels, to_levels
 from ..recipe import Recipe
+from ..recipe.review import boundary_of
 from .base import Widget, keywords, named
 from .frames import Frame, Frames
-from .parts import row, sized, working
+from .parts import legend, row, sized, working
 
 # The user may have zoomed while Python was moving the axes, so the browser has the last word.
 _REPORT_AXES = "setTimeout(() => Bokeh.index.find_one(cb_obj)?.trigger_ranges_update_event(), 100)"
@@ -55,7 +56,7 @@ class Echogram(Widget):
     controls : dict of ipywidgets
         By the name of the setting. Changing a ``value`` updates the view.
     frame : Frame
-        What is on screen: its `pixels`, `histogram` and `nasc`.
+        What is on screen: its `pixels`, lines, outlines, `histogram` and `nasc`.
 
     Examples
     --------
@@ -83,8 +84,8 @@ class Echogram(Widget):
         survey = as_levels(self.survey)
         if schools is not None and self._recipe.view.schools is None:
             self._recipe = self._recipe.replace(view={"schools": True})
-        seabed = as_depth(seabed, survey, channel_index(survey, self._recipe.frequency))
-        self._frames = Frames(survey, seabed, self._source(schools))
+        self._boundary = boundary_of(survey)
+        self._frames = Frames(survey, self._as_seabed(seabed), self._source(schools))
         self._track = thin_track(survey)
         self._times = time_extent(survey)
         self._deepest = max(depth_extent(survey)[1], 1.0)
@@ -94,10 +95,20 @@ class Echogram(Widget):
         self._redraw = hv.streams.Counter()
         self._is_moved = False
         self._status = w.HTML()
+        self._legend = w.HTML()
         self.controls = self._make_controls()
         self.frame = self._make_frame()
-        self._status.value = self._summary()
+        self._describe()
         self._ready()
+
+    def _as_seabed(self, given: xr.Dataset | xr.DataArray | None) -> xr.Dataset | None:
+        """Give a line as the `seabed_depth` of a dataset, like that of `find_seabed`."""
+        if given is None or (isinstance(given, xr.Dataset) and "seabed_depth" in given):
+            return given
+        depth = as_depth(given, self.survey, channel_index(self.survey, self._recipe.frequency))
+        if not isinstance(depth, xr.DataArray):
+            depth = on_pings(self.survey, depth)
+        return xr.Dataset({"seabed_depth": depth})
 
     def _saved_view(self) -> dict[str, Any]:
         """Give the recipe's zoom, unless it was saved on another survey."""
@@ -147,14 +158,17 @@ class Echogram(Widget):
         self._recipe = self._recipe.replace(view={"frequency": chosen})
         slider = {"step": 1, "continuous_update": False, "readout_format": ".0f"}
         low, high = view.colour_limits
+        lines = "Seabed" if self._is_log else f"{self._boundary.capitalize()} and upper line"
         controls = {
             "frequency": w.Dropdown(options=channels, value=chosen, description="Channel"),
             "colours": w.Dropdown(
                 options=["perceptual", "EK500"], value=view.colours, description="Colours"
             ),
             "cleaned": w.Checkbox(view.cleaned, description="Remove noise", indent=False),
-            "seabed": w.Checkbox(view.seabed, description="Seabed", indent=False),
-            "schools": w.Checkbox(bool(view.schools), description="Schools", indent=False),
+            "seabed": w.Checkbox(view.seabed, description=lines, indent=False),
+            "schools": w.Checkbox(
+                bool(view.schools), description="Schools and layers", indent=False
+            ),
             "colour_limits": w.FloatRangeSlider(
                 value=(low, high),
                 min=min(-110, low),
@@ -204,17 +218,48 @@ class Echogram(Widget):
                 filter(None, [frame.note, pings, "uncalibrated, so there is no NASC"])
             )
         if frame.note:
-            return f"<b>{frame.note}</b> · {pings} · zoom in for cleaning, the seabed and NASC"
+            return f"<b>{frame.note}</b> · {pings} · zoom in for cleaning, the lines and NASC"
+        if frame.blanked_pings:
+            pings += (
+                f", of which <b>{frame.blanked_pings:,} are left out</b> "
+                f"as the {self._boundary} is unsure or lost"
+            )
         if frame.nasc is None or np.isnan(frame.nasc):
             return f"{pings} · no data"
-        water = (
-            "from ring-down to seabed"
-            if self._recipe.view.seabed
-            else "with any seabed and ring-down in it"
-        )
         cut = "no threshold" if threshold is None else f"threshold {threshold:g} dB"
         noise = "noise removed" if self._recipe.view.cleaned else "no noise removed here"
-        return f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {water} · {noise} · {cut} · {pings}"
+        nasc = f"<b>NASC {frame.nasc:,.1f} m²/nmi²</b> {self._water_words()}"
+        return f"{nasc} · {noise} · {cut} · {pings}"
+
+    def _water_words(self) -> str:
+        """Say which water the NASC is of."""
+        if not self._recipe.view.seabed:
+            return f"with any near field, air and {self._boundary} in it"
+        if self._boundary == "surface":
+            return "from the near field up to the upper line"
+        if np.isnan(self.frame.seabed[1]).all():
+            return "under the upper line, with no seabed in view"
+        return "from the upper line to the seabed"
+
+    def _drawn(self) -> list[tuple[str, str, str]]:
+        """Give the symbol, colour and name of each thing that is drawn over the echogram."""
+        frame, drawn = self.frame, []
+        if np.isfinite(frame.upper[1]).any():
+            drawn.append(("━", elements.UPPER, "upper line: the top of the water that counts"))
+        if np.isfinite(frame.seabed[1]).any():
+            drawn.append(("━", elements.SEABED, self._boundary))
+        if frame.blanked.size:
+            drawn.append(("▨", elements.UNSURE, f"{self._boundary} unsure or lost"))
+        if frame.outlines.size:
+            drawn.append(("━", elements.ACCENT, "detection" if self._is_log else "school"))
+        if frame.layers.size:
+            drawn.append(("┅", elements.LAYER, "layer"))
+        return drawn
+
+    def _describe(self) -> None:
+        """Bring the line of status and the legend up to date with the frame."""
+        self._status.value = self._summary()
+        self._legend.value = legend(self._drawn())
 
     def _update(self, name: str = "", value: Any = None) -> None:
         with working(self._status):
@@ -226,7 +271,7 @@ class Echogram(Widget):
                 self._recipe = self._recipe.replace(view={name: value})
             if name not in ("colours", "colour_limits", "level_limits"):
                 self.frame = self._make_frame()
-            self._status.value = self._summary()
+            self._describe()
         self._redraw.event()
 
     def _on_range(self, x_range: Any, y_range: Any) -> None:
@@ -263,8 +308,11 @@ class Echogram(Widget):
 
     def _layers(self, image: hv.DynamicMap) -> list[Any]:
         return [
-            self._live(lambda: elements.line(*self.frame.seabed)),
+            self._live(lambda: elements.hatching(self.frame.blanked, self._depths)),
+            self._live(lambda: elements.layer_outlines(self.frame.layers, from_milliseconds)),
             self._live(lambda: elements.outlines(self.frame.outlines, from_milliseconds)),
+            self._live(lambda: styled(elements.line(*self.frame.upper), color=elements.UPPER)),
+            self._live(lambda: elements.line(*self.frame.seabed)),
         ]
 
     def plot(self) -> hv.DynamicMap:
@@ -313,5 +361,7 @@ class Echogram(Widget):
 
     def _rows(self) -> list[Any]:
         controls = list(self.controls.values())
-        no_map = [w.HTML(NO_MAP)] * (self._track.empty and self._has_map)
-        return [row(controls[:5]), row(controls[5:]), *no_map, self._status]
+        rows = [row(controls[:5]), row(controls[5:])]
+        if self._track.empty and self._has_map:
+            rows.append(w.HTML(NO_MAP))
+        return [*rows, self._status, self._legend]

@@ -15,20 +15,22 @@ import xarray as xr
 
 from ..labels import Labels, attach
 from ..labels.detections import twins
-from ..labels.joining import covering
+from ..labels.joining import classed, covering
 from ..model.echogram import is_log
 from ..model.errors import InputError
 from ..model.files import PathLike
-from ..model.outlines import BAD_DATA, as_outline, overlapping
+from ..model.outlines import BAD_DATA, LAYER, as_outline, is_layer, overlapping
 from ..model.tables import Table
 from ..model.time import from_milliseconds, milliseconds
 from ..plot import classes as pictures
 from ..plot import elements
+from ..recipe.lines import SEABED, UPPER
 from .base import Start
 from .catalogue import Catalogue, Detections
 from .drawing import Drawing
 from .echogram import Echogram
 from .parts import (
+    LIVE_ONLY,
     button,
     class_buttons,
     flipped,
@@ -60,11 +62,18 @@ def parse_label(text: str, classes: Sequence[str] = ()) -> str | dict[str, float
     return {name: share / scale for name, share in shares.items()}
 
 
-class Labeler(Echogram):
-    """Label schools and regions on an echogram, and redraw the seabed.
+def _is_among(outline: shapely.Geometry, outlines: np.ndarray) -> bool:
+    """Say whether an outline is one of some, though its vertices may have been reordered."""
+    same_bounds = np.isclose(shapely.bounds(outlines), outline.bounds, rtol=0, atol=1e-3)
+    same_area = np.isclose(shapely.area(outlines), outline.area, rtol=1e-4)
+    return bool((same_bounds.all(axis=1) & same_area).any())
 
-    Click a school, or draw a box or a polygon, and then press its class. A freehand line
-    redraws the seabed. Every edit is on disk before it shows.
+
+class Labeler(Echogram):
+    """Label schools and regions on an echogram, and redraw the seabed and the upper line.
+
+    Click a school or a layer, or draw a box or a polygon, and then press its class. A freehand
+    line redraws the line that is chosen. Every edit is on disk before it shows.
 
     Parameters
     ----------
@@ -84,6 +93,8 @@ class Labeler(Echogram):
     labels : Labels
     selected : shapely.MultiPolygon or None
         The outline that a class would go to.
+    freehand : ipywidgets.ToggleButtons
+        The line that the freehand tool redraws: its ``value`` is "seabed" or "upper".
 
     Examples
     --------
@@ -113,7 +124,7 @@ class Labeler(Echogram):
         self._levels: dict[float, float] = {}
         self._step = self.next_unlabelled
         self._said, self._buttons = w.HTML(), row([])
-        self._drawing = Drawing(self._guarded(self.select), self._guarded(self.redraw_seabed))
+        self._drawing = Drawing(self._guarded(self.select), self._guarded(self._on_freehand))
         self._catalogue = (Detections if is_log(survey) else Catalogue)(survey, recipe, schools)
         self.classes = self.classes or self._catalogue.classes()
         super().__init__(survey, schools=schools, recipe=start.having(recipe))
@@ -123,7 +134,7 @@ class Labeler(Echogram):
         return [*super()._arguments(), f"classes={self.classes!r}"]
 
     def table(self) -> pd.DataFrame:
-        """Give all the schools with their labels, for `Trainer`; or the corrected detections."""
+        """Give the schools and layers with their labels; or the corrected detections."""
         return self._catalogue.labelled(self.labels)
 
     def select(self, outline: shapely.Geometry | None, region: str | None = None) -> None:
@@ -136,26 +147,36 @@ class Labeler(Echogram):
         self._refresh(text)
 
     def _selected_name(self) -> str:
-        """Find the selection's own region, and give the class that is in force on it."""
+        """Find the selection's region, and give the class in force on it. A layer is named so."""
         self._regions = self.labels.regions()
         outlines = self._regions["outline"]
         if self._region is None:
             same = shapely.equals_exact(np.asarray(outlines, object), self.selected)
             self._region = next(iter(outlines.index[same][::-1]), None)
-        own = self._names().get(self._region, "unlabelled")
-        found = attach(pd.DataFrame({"outline": [self.selected]}), self.labels)["region"].iloc[0]
-        return own if own in BAD_DATA else self._names().get(found, own)
+        layers = self._catalogue.layers_beside(self.selected)
+        is_a_layer = _is_among(self.selected, layers)
+        # A label on a layer passes over the schools in it, which `attach` must see to know.
+        table = pd.DataFrame({"outline": [self.selected, *layers], "kind": LAYER})
+        if not is_a_layer:
+            table.loc[0, "kind"] = None
+        name = self._names().get(self._region, "unlabelled")
+        if name not in BAD_DATA:
+            name = self._names().get(attach(table, self.labels)["region"].iloc[0], name)
+        return f"a layer, {name}" if is_a_layer else name
 
     def select_at(self, time: Any, depth: float) -> None:
-        """Select the smallest school or labelled region within a few pixels of a point."""
+        """Select the smallest school or region within a few pixels of a point, or else a layer."""
         x = float(milliseconds(np.datetime64(time, "ns").reshape(1))[0])
         near = 0.004 * np.ptp(milliseconds(np.array(self._times))), 0.01 * np.ptp(self._depths)
         point = shapely.box(x - near[0], depth - near[1], x + near[0], depth + near[1])
+        schools, layers = self.frame.outlines, self.frame.layers
         options = [
             *self._regions["outline"].items(),
-            *((None, each) for each in self.frame.outlines),
+            *((None, each) for each in [*schools, *layers]),
         ]
         hits = [(name, outline) for name, outline in options if outline.intersects(point)]
+        if shapely.intersects(schools, point).any():  # A scrap of layer may be smaller than it.
+            hits = [hit for hit in hits if not _is_among(hit[1], layers)]
         region, outline = min(hits, key=lambda hit: hit[1].area, default=(None, None))
         self.select(outline, region)
 
@@ -183,10 +204,25 @@ class Labeler(Echogram):
         self._refresh(text, reload=was_bad)
 
     def redraw_seabed(self, depth: xr.DataArray) -> None:
-        """Replace a stretch of the seabed by depths on `ping_time`."""
-        self.labels.edit_line(depth)
+        """Replace a stretch of the seabed, or looking up the surface, by depths on `ping_time`."""
+        self._redraw_line(depth, SEABED, self._boundary)
+
+    def redraw_upper_line(self, depth: xr.DataArray) -> None:
+        """Replace a stretch of the upper line, under which the water counts, by depths."""
+        if self._is_log:
+            raise InputError("A fish finder's log has no upper line.")
+        self._redraw_line(depth, UPPER, "upper line")
+
+    def _redraw_line(self, depth: xr.DataArray, name: str, words: str) -> None:
+        self.labels.edit_line(depth, name)
         self._drawing_is_spent = True
-        self._refresh("Saved: a stretch of seabed.", reload=True)
+        self._refresh(f"Saved: a stretch of {words}.", reload=True)
+
+    def _on_freehand(self, depth: xr.DataArray) -> None:
+        if self.freehand.value == UPPER:
+            self.redraw_upper_line(depth)
+        else:
+            self.redraw_seabed(depth)
 
     def undo(self) -> None:
         """Take back your last edit."""
@@ -198,7 +234,7 @@ class Labeler(Echogram):
 
     def _flipped(self, verb: str, action: str | None) -> None:
         self.selected, self._region = None, None
-        self._refresh(flipped(verb, action), reload=True)
+        self._refresh(flipped(verb, action, self._boundary), reload=True)
 
     def next_unlabelled(self) -> None:
         """Go to the next school that no person has labelled, after the selection."""
@@ -213,7 +249,9 @@ class Labeler(Echogram):
                 )
                 if later := [(key, i) for i, key in enumerate(order) if key > mark]:
                     return self._go_to(outlines.iloc[min(later)[1]])
-        return self._refresh("Nothing unlabelled is left.")
+        return self._refresh(
+            "Nothing unlabelled is left." if self._is_log else "No unlabelled school is left."
+        )
 
     def least_certain(self) -> None:
         """Go to the object that a forest on the labels so far, or the detector, doubts most."""
@@ -221,16 +259,21 @@ class Labeler(Echogram):
         rest = self._unlabelled(self._catalogue.certainties(self.labels))
         rest = rest[twins(rest["outline"], [self.selected]) < 0]
         if rest.empty:
-            return self._refresh("Everything else is labelled.")
+            return self._refresh(
+                "Everything else is labelled."
+                if self._is_log
+                else "Every other school is labelled."
+            )
         return self._go_to(rest["outline"].iloc[rest["certainty"].argmin()])
 
     def _unlabelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        done = self._regions[
-            (self._regions["origin"] == "person") & self._regions.index.isin(self._names().index)
-        ]
-        return table[
-            covering(np.asarray(table["outline"], object), np.asarray(done["outline"], object)) < 0
-        ]
+        """Keep the schools that a person has neither classed nor marked as bad data."""
+        outlines, layers = np.asarray(table["outline"], object), is_layer(table)
+        regions = self._regions[self._regions["origin"] == "person"]
+        bad = regions[regions["region_type"].isin(BAD_DATA)]
+        has_class = covering(outlines, np.asarray(classed(regions)["outline"], object), layers) >= 0
+        is_bad = covering(outlines, np.asarray(bad["outline"], object)) >= 0
+        return table[~(layers | has_class | is_bad)]
 
     def _go_to(self, outline: Any) -> None:
         left, top, right, bottom = outline.bounds
@@ -241,7 +284,7 @@ class Labeler(Echogram):
         times = from_milliseconds(np.array([start, start + width]))
         self._set_view(times, None if is_seen else (0, self._deepest))
         self._is_moved, self.frame = True, self._make_frame()
-        self._status.value = self._summary()
+        self._describe()
         self.select(outline)
 
     def _names(self) -> pd.Series:
@@ -277,6 +320,10 @@ class Labeler(Echogram):
     def _make_controls(self) -> dict[str, Any]:
         settings = self._recipe.schools
         self._advance = going_on()
+        self.freehand = w.ToggleButtons(
+            options=[(self._boundary.capitalize(), SEABED), ("Upper line", UPPER)],
+            style={"button_width": "auto"},
+        )
         self._typed = sized(
             w.Text(placeholder="New class, or: cod 0.7, ling 0.3", continuous_update=False), "240px"
         )
@@ -336,12 +383,15 @@ class Labeler(Echogram):
             "Redo": self.redo,
         }
         buttons = [button(text, self._guarded(action)) for text, action in actions.items()]
-        tuning = [w.Accordion([row(self.detection.values())], titles=["School detection"])] * (
-            self._given["schools"] is None and not self._is_log
-        )
+        rows = super()._rows()
+        if not self._is_log:
+            rows.append(
+                row([w.Label("The freehand tool redraws:"), self.freehand]).add_class(LIVE_ONLY)
+            )
+        if self._given["schools"] is None and not self._is_log:
+            rows.insert(0, w.Accordion([row(self.detection.values())], titles=["School detection"]))
         return [
-            *tuning,
-            *super()._rows(),
+            *rows,
             row([self._typed, self._buttons]),
             row([*buttons, self._advance, self._keys]),
             self._said,

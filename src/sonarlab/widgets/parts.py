@@ -14,6 +14,7 @@ from ..model.errors import InputError
 from ..model.files import PathLike
 from ..plot.classes import colour_of
 from ..recipe import FILES, Recipe
+from ..recipe.lines import ACCEPTED, SEABED, UPPER
 
 LIVE_ONLY = "sonarlab-live"  # The class of controls that would say nothing in a report.
 
@@ -85,6 +86,12 @@ def grid(rows: Iterable[Iterable[Any]]) -> str:
     return f"<table>{''.join(f'<tr>{"".join(map(cell, each))}</tr>' for each in rows)}</table>"
 
 
+def legend(entries: Iterable[tuple[str, str, str]]) -> str:
+    """Give a line of HTML that names coloured symbols, from (symbol, colour, name) entries."""
+    parts = [f"<b style='color:{colour}'>{symbol}</b> {name}" for symbol, colour, name in entries]
+    return " &emsp; ".join(parts) or "&nbsp;"  # An empty line would make the plots jump.
+
+
 def class_buttons(
     status: w.HTML, classes: list[str], label: Callable[[str], Any], counts: Any
 ) -> list[w.Button]:
@@ -99,9 +106,16 @@ def class_buttons(
     ]
 
 
-def flipped(verb: str, action: str | None) -> str:
-    """Say what an undo or a redo did."""
-    return f"{verb}: {action}." if action else "There is nothing more."
+def flipped(verb: str, action: str | None, boundary: str = "seabed") -> str:
+    """Say what an undo or a redo did. `boundary` is the name on screen of the "seabed" line."""
+    if action is None:
+        return "There is nothing more."
+    line_edits = {
+        f"redraw {SEABED}": f"redraw {boundary}",
+        f"redraw {UPPER}": "redraw upper line",
+        f"redraw {ACCEPTED}": f"accept {boundary}",
+    }
+    return f"{verb}: {line_edits.get(action, action)}."
 
 
 def going_on() -> w.Checkbox:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask
 import holoviews as hv
 import ipywidgets as w
 import numpy as np
@@ -14,23 +15,32 @@ from tqdm.dask import TqdmCallback
 
 from .. import echogram, io, nets
 from ..echogram.seabed.comparison import given_line
-from ..echogram.seabed.review import stretches
 from ..labels import Labels, edited_line
 from ..model.echogram import channel_index, check
 from ..model.errors import InputError
 from ..model.files import PathLike, kept
-from ..model.lines import depth_at
+from ..model.lines import depth_at, is_moved, redrawn
 from ..plot import elements
 from ..plot.elements import styled
+from ..plot.views import every_ping, fits
 from ..recipe import Recipe
-from ..recipe.review import ACCEPTED, doubts, suggestion, undecided
+from ..recipe.lines import ACCEPTED
+from ..recipe.review import doubts, queue, suggestion, undecided
 from .base import Start
+from .context import with_context
 from .drawing import Drawing
 from .echogram import Echogram
+from .frames import nasc_of
 from .parts import button, flipped, guarded, own_labels, row
 
 _UNVERIFIED, _BAD, _GOOD = 1, 2, 3
 _AROUND = 40  # Pings shown on each side of a stretch, at least.
+_MARGIN = 15.0  # Metres shown above and below the line.
+_SUGGESTED = "#00e676"
+
+
+def _in_words(nasc: float) -> str:
+    return "no data" if np.isnan(nasc) else f"{nasc:,.1f} m²/nmi²"
 
 
 class SeabedReview(Echogram):
@@ -38,6 +48,9 @@ class SeabedReview(Echogram):
 
     The line is orange and the suggestion green. Accept the one, take the other, or redraw with
     the freehand tool. Every decision is on disk before it shows. Opening takes one pass.
+
+    Where the seabed is unsure or lost, which is hatched, a run counts no water until the line
+    is accepted or drawn. Looking up, the line is the surface.
 
     Parameters
     ----------
@@ -53,7 +66,8 @@ class SeabedReview(Echogram):
     Attributes
     ----------
     queue : pandas.DataFrame
-        The stretches that are left, as `sl.echogram.review_queue` gives.
+        The stretches that are left, as `sl.echogram.review_queue` gives, with the `reason` for
+        each and its number of `blanked_pings`.
     position : int
         The row of it that is shown.
 
@@ -85,14 +99,15 @@ class SeabedReview(Echogram):
         if (line := recipe.seabed.line if line is None else line) is not None:
             recipe = recipe.replace(seabed={"line": self._take(survey, line)})
         self._said, self.position = w.HTML(), 0
+        self._suggested: xr.DataArray | None = None
         self._drawing = Drawing(None, guarded(self._said, self.redraw))
         self._assess(survey, recipe)
-        super().__init__(survey, seabed=self.line, recipe=start.having(recipe))
+        super().__init__(survey, seabed=self._seabed(), recipe=start.having(recipe))
         self._given = {"survey": given}
         view = self._saved_view()
-        if is_resumed := view.get("time") and len(queue := self._queued(self.line)):
+        if is_resumed := view.get("time") and len(left := self._queued(self.line)):
             ends = np.array(view["time"], "M8[ns]")
-            middles = queue[["first_ping", "last_ping"]].mean(axis=1).astype(int)
+            middles = left[["first_ping", "last_ping"]].mean(axis=1).astype(int)
             away = survey["ping_time"].values[middles] - (ends[0] + np.ptp(ends) / 2)
             self.position = int(np.abs(away).argmin())
         self._refresh(self._coverage())
@@ -113,9 +128,18 @@ class SeabedReview(Echogram):
         self._refresh("")
 
     def accept(self) -> None:
-        """Say that the line is right in this stretch."""
-        self.labels.edit_line(self.line[self._stretch()].reset_coords(drop=True), ACCEPTED)
-        self._refresh("Accepted.")
+        """Say that the line is right in this stretch, so that its water counts.
+
+        Pings in which the seabed is lost have no line to accept. They leave the queue too, but
+        stay no data.
+        """
+        pings = self._stretch()
+        line = self.line[pings].reset_coords(drop=True)
+        self.labels.edit_line(line, ACCEPTED)
+        said = "Accepted."
+        if lost := (self._pings["blanked"].values[pings] & line.isnull().values).sum():
+            said += f" Pings with no line stay no data: {lost:,}."
+        self._refresh(said)
 
     def take_suggestion(self) -> None:
         """Replace the line by the green one."""
@@ -129,18 +153,20 @@ class SeabedReview(Echogram):
         if (drawn := np.flatnonzero(depth.notnull())).size < 2:
             raise InputError("That line spans under two pings. Draw it over the echogram.")
         pings = slice(drawn[0], drawn[-1] + 1)
-        before = self._nasc(pings, self.line)
+        before = self._nasc(pings, self._seabed())
         self.labels.edit_line(depth[pings].reset_coords(drop=True))
         self._drawing.clear()
-        after = self._nasc(pings, self.line)
-        self._refresh(f"{said} NASC there was {before:,.1f}, and is {after:,.1f}.")
+        after = self._nasc(pings, self._seabed())
+        self._refresh(f"{said} NASC there was {_in_words(before)}, and is {_in_words(after)}.")
 
     def undo(self) -> None:
         """Take back your last decision."""
-        self._refresh(flipped("Undid", self.labels.undo()))
+        self._refresh(flipped("Undid", self.labels.undo(), self._boundary))
 
     def retrain(self, steps: int = 150) -> None:
         """Fine-tune the reviewer on the decisions, save it beside the labels, and requeue."""
+        if self._boundary == "surface":
+            raise InputError("The reviewer knows only seabeds, so it cannot learn from a surface.")
         line, frequency = self.line, self._recipe.frequency
         is_decided = ~undecided(line, self.labels)
         marks = echogram.corrections(
@@ -189,11 +215,22 @@ class SeabedReview(Echogram):
         return depth_at(survey, ranges).isel(own, drop=True, missing_dims="ignore").rename("depth")
 
     def _assess(self, survey: xr.Dataset, recipe: Recipe) -> None:
-        unedited = recipe.replace(classes={"labels": None})
+        unedited = recipe.replace(classes={"labels": None}, review={"enabled": True})
+        seabed = unedited.find_seabed(survey)
+        pings = doubts(survey, seabed["seabed_range"], unedited)
+        pings = pings.assign(survey[["transducer_depth", "depth_per_range"]])
         with TqdmCallback(desc="Reviewing", delay=2, leave=False):
-            found = doubts(survey, unedited.find_seabed(survey)["seabed_range"], unedited)
-            self._pings = found.assign(survey[["transducer_depth", "depth_per_range"]]).compute()
+            self._pings, self._unedited = dask.compute(pings, seabed)
         self._pings["doubt"].values[self._status_given == _BAD] = 1
+
+    def _seabed(self) -> xr.Dataset:
+        """Give the line as a run takes it: where a person has decided, it is sure."""
+        unedited = self._unedited
+        depth = edited_line(unedited["seabed_depth"], self.labels)
+        moved = is_moved(unedited["seabed_depth"], depth) | unedited.get("is_moved", False)
+        confidence = unedited["confidence"].where(undecided(depth, self.labels), 1.0)
+        columns = {"confidence": confidence.variable, "is_moved": moved.variable}
+        return xr.Dataset({"seabed_depth": depth, **columns})
 
     def _stretch(self) -> slice:
         """Give the pings of the stretch, and one on each side, as a line needs two."""
@@ -203,57 +240,94 @@ class SeabedReview(Echogram):
         return slice(max(own["first_ping"] - 1, 0), own["last_ping"] + 2)
 
     def _suggest(self, line: xr.DataArray) -> xr.DataArray | None:
+        if not self._pings.attrs["by"]:  # Nothing could tell a good suggestion from a bad one.
+            return None
         ranges = given_line(self._pings, line, self._channel)
         found = self._pings["found"]
         better = suggestion(self.survey, ranges, found, self._stretch(), self._recipe)
         return None if better is None else self._depth(self._pings.sel(better.indexes), better)
 
-    def _nasc(self, pings: slice, line: xr.DataArray) -> float:
-        survey, frequency = self.survey.isel(ping_time=pings), self._recipe.frequency
-        near = self._recipe.limits.near or echogram.find_ringdown(survey)
-        far = given_line(survey, line, self._channel)
-        return float(
-            echogram.nasc_between(
-                survey, near, far - self._recipe.seabed.offset, frequency=frequency
-            ).mean()
-        )
+    def _nasc(self, pings: slice, seabed: xr.Dataset) -> float:
+        """Give a stretch's NASC within the limits of a run, before cleaning and any threshold."""
+        recipe = self._recipe.replace(integration={"threshold": None})
+        wide = with_context(self.survey, pings, recipe, cleaned=False)
+        channel = slice(self._channel, self._channel + 1)
+        if fits(self.survey, pings):
+            raw = every_ping(self.survey, channel, wide)
+        else:
+            raw = self.survey.isel(channel=channel, ping_time=wide)
+        water = recipe.limit(raw, raw, seabed.isel(ping_time=wide))
+        stretch = slice(pings.start - wide.start, pings.stop - wide.start)
+        return nasc_of(recipe, water.isel(ping_time=stretch))
 
     def _queued(self, line: xr.DataArray) -> pd.DataFrame:
-        doubt = self._pings["doubt"].values * undecided(line, self.labels)
-        return stretches(self.survey["ping_time"].values, doubt, self._pings["stake"].values)
+        return queue(self._pings, undecided(line, self.labels))
 
     def _refresh(self, text: str) -> None:
-        time, line = self.survey["ping_time"].values, self.line
+        seabed = self._seabed()
+        line = seabed["seabed_depth"]
         self.queue = self._queued(line)
         self.position = int(np.clip(self.position, 0, max(len(self.queue) - 1, 0)))
         self._suggested = None if self.queue.empty else self._suggest(line)
-        self._frames.seabed = line
+        self._frames.seabed = seabed
         self._frames.forget()
         if self.queue.empty:
             self._said.value = html.escape(f"{text} No doubtful stretch is left.")
-            return self._update()
-        own, then, depths = self._stretch(), "There is no suggestion.", list[np.ndarray]()
+            self._update()
+        else:
+            self._said.value = html.escape(f"{text} {self._why()} {self._at_stake(seabed)}")
+            self._go_to_stretch(line)
+
+    def _why(self) -> str:
+        """Say why the stretch is in the queue."""
+        stretch = self.queue.iloc[self.position]
+        place = f"Stretch {self.position + 1} of {len(self.queue):,}"
+        if not stretch["blanked_pings"]:
+            return f"{place}, doubt {stretch['doubt']:.2f}: {stretch['reason']}."
+        left_out = f"Pings that a run leaves out: {stretch['blanked_pings']:,}."
+        return f"{place}: {stretch['reason']}. {left_out}"
+
+    def _at_stake(self, seabed: xr.Dataset) -> str:
+        """Give the stretch's NASC with the line, and with the suggestion."""
+        stretch = self.queue.iloc[self.position]
+        pings = slice(stretch["first_ping"], stretch["last_ping"] + 1)
+        accepted = seabed.drop_vars("confidence")
+        nasc = self._nasc(pings, accepted)
+        if seabed["seabed_depth"][pings].isnull().all():
+            with_line = "There is no line here: draw it with the freehand tool."
+        else:
+            with_line = f"If you accept the line, NASC before cleaning is {_in_words(nasc)}."
+        if self._suggested is None:
+            return f"{with_line} There is no suggestion."
+        depth = seabed["seabed_depth"]
+        suggested = self._suggested.reindex_like(depth).fillna(depth.variable)
+        nasc = self._nasc(pings, redrawn(depth, suggested.values).to_dataset())
+        return f"{with_line} With the suggestion, NASC is {_in_words(nasc)}."
+
+    def _go_to_stretch(self, line: xr.DataArray) -> None:
+        pings = self._stretch()
+        side = max(_AROUND, pings.stop - pings.start)
+        around = slice(max(pings.start - side, 0), pings.stop + side)
+        seen = line[around].values
         if self._suggested is not None:
-            then = f"With the suggestion it is {self._nasc(own, self._suggested):,.1f}."
-            depths.append(self._suggested.values)
-        self._said.value = html.escape(
-            f"{text} Stretch {self.position + 1} of {len(self.queue):,}, "
-            f"doubt {self.queue['doubt'][self.position]:.2f}: "
-            f"NASC is {self._nasc(own, line):,.1f} m²/nmi². {then}"
-        )
-        side = max(_AROUND, own.stop - own.start)
-        around = slice(max(own.start - side, 0), own.stop + side)
-        seen = np.concatenate([line[around], *depths])
-        return self.zoom(
-            time=tuple(time[around][[0, -1]]),
-            depth=(max(np.nanmin(seen) - 15, 0), np.nanmax(seen) + 15),
-        )
+            seen = np.r_[seen, self._suggested.values]
+        if self.queue["blanked_pings"][self.position] or np.isnan(seen).all():
+            depth = self._whole[1]  # The seabed may lie anywhere.
+        else:
+            depth = (max(np.nanmin(seen) - _MARGIN, 0), np.nanmax(seen) + _MARGIN)
+        self.zoom(time=tuple(self.survey["ping_time"].values[around][[0, -1]]), depth=depth)
+
+    def _drawn(self) -> list[tuple[str, str, str]]:
+        drawn = super()._drawn()
+        if self._suggested is not None:
+            drawn.append(("━", _SUGGESTED, "suggestion"))
+        return drawn
 
     def _layers(self, image: hv.DynamicMap) -> list[Any]:
         def suggested() -> hv.Curve:
             own = self._pings["line"][:0] if self._suggested is None else self._suggested
             drawn = elements.line(own["ping_time"].values, own.values)
-            return styled(drawn, color="#00e676", line_width=3)
+            return styled(drawn, color=_SUGGESTED, line_width=3)
 
         return [self._live(suggested), *super()._layers(image), *self._drawing.layers()]
 

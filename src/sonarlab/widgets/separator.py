@@ -23,9 +23,9 @@ from ..model.time import from_milliseconds, milliseconds
 from ..plot import elements, pixels, sweeps
 from ..plot.elements import MUTED, SERIES, small, styled
 from ..plot.views import VIEW_SAMPLES
+from .context import with_context
 from .drawing import Drawing
 from .echogram import Echogram
-from .frames import HALO
 from .parts import Later, button, grid, guarded, row, sized, working
 
 _PARTS = {"weak": SERIES[0], "strong": SERIES[4]}
@@ -34,8 +34,8 @@ _PARTS = {"weak": SERIES[0], "strong": SERIES[4]}
 class Separator(Echogram):
     """Part the weak scatterers of a region from the strong, by dragging two thresholds.
 
-    Draw a box or a polygon, or click a school. The region is cleaned by the recipe and read once,
-    so the curves follow the sliders at once. The suggested cut is green.
+    Draw a box or a polygon, or click a school or a layer. The region is cleaned by the recipe and
+    read once, so the curves follow the sliders at once. The suggested cut is green.
 
     Parameters
     ----------
@@ -129,9 +129,9 @@ class Separator(Echogram):
         first, stop = np.searchsorted(milliseconds(time), region.bounds[::2]).tolist()
         if first == stop:
             raise InputError("That region holds no pings. Draw it over the echogram.")
-        start = max(first - HALO, 0)
-        water = recipe.water(self.survey.isel(ping_time=slice(start, stop + HALO)))
-        water = recipe.thresholded(water).isel(ping_time=slice(first - start, stop - start))
+        wide = with_context(self.survey, slice(first, stop), recipe, cleaned=True)
+        water = recipe.thresholded(recipe.water(self.survey.isel(ping_time=wide)))
+        water = water.isel(ping_time=slice(first - wide.start, stop - wide.start))
         with TqdmCallback(desc="Reading", delay=2, leave=False):
             self._water = water.isel(ping_time=slice(self._most_pings())).compute()
             self._is_whole = stop - first <= self._most_pings()
@@ -235,7 +235,8 @@ class Separator(Echogram):
 
     def _on_click(self, x: Any, y: float) -> None:
         point = shapely.Point(milliseconds(np.datetime64(x, "ns").reshape(1))[0], y)
-        hits = self.frame.outlines[shapely.contains(self.frame.outlines, point)]
+        outlines = np.r_[self.frame.outlines, self.frame.layers]
+        hits = outlines[shapely.contains(outlines, point)]
         if hits.size and not self._drawing.is_pending:
             guarded(self._said, self.select)(hits[0])
 

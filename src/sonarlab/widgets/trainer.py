@@ -260,6 +260,8 @@ class Trainer(Widget):
                 [chip, *own, f"{pooled[f'recall {name}']:.2f}", f"{counts.get(str(name), 0):,}"]
             )
         method = f"by {html.escape(str(self._held.name))}: {self.scores.method}"
+        if layers := is_layer(self.table).sum():
+            method += f" · layers left out: {layers:,}"
         if self._labels:
             unused = (
                 len(classed(marks_for(self.table, self._labels))) - self.table["region"].nunique()
