@@ -18,6 +18,9 @@ from .intervals import Interval, interval_bounds, sum_by_interval
 EXCLUSIONS = ("near_field", "air", "seabed")
 """The steps that narrow the limits, in the order of an account."""
 
+_TOTALS = ("NASC", "recorded")
+_SHARES = ("counted", "coverage")
+
 
 class Limits(NamedTuple):
     """The ranges at which the water begins and ends, before and after the upper line."""
@@ -54,16 +57,24 @@ def _sums(
 
 
 def _balance(sums: np.ndarray, pings: np.ndarray, layers: int) -> np.ndarray:
-    """Give each interval's NASC, its share of water that counted, and what each step took."""
+    """Give each interval's NASC left and recorded, its shares of water, and what each step took."""
     sums = sums.reshape(len(sums), -1, layers, SUMS)
     cells = NASC_PER_ABC * sums[..., ECHO] / sums[..., GOOD] * sums[..., WATER]
     nasc = np.nansum(cells, axis=-1) / pings[:, np.newaxis]
     excluded, stages = np.split(nasc, [len(EXCLUSIONS)], axis=1)
     near_field, air, _, water = sums[:, :4, :, WATER].sum(axis=-1).T
-    counted = sums[:, -1, :, GOOD].sum(axis=-1)
-    share = np.nan_to_num(np.minimum(counted / (near_field + air + water), 1))
-    left = np.where(counted > 0, stages[:, -1], np.nan)
-    return np.c_[left, share, excluded, -np.diff(stages, axis=1)]
+    good = sums[:, -1, :, GOOD].sum(axis=-1)
+    counted = np.nan_to_num(np.minimum(good / (near_field + air + water), 1))
+    coverage = np.nan_to_num(np.minimum(good / (air + water), 1))
+    left = np.where(good > 0, stages[:, -1], np.nan)
+    recorded = excluded.sum(axis=1) + stages[:, 0]
+    taken = stages[:, :-1] - stages[:, 1:]
+    return np.c_[left, recorded, counted, coverage, excluded, taken]
+
+
+def steps_of(account: xr.Dataset) -> list[str]:
+    """Name the steps in an account, in order."""
+    return [str(name) for name in account if name not in (*_TOTALS, *_SHARES)]
 
 
 def account(
@@ -81,14 +92,16 @@ def account(
     charged with the change that it made to the NASC of the water between the final limits. That
     is negative where it removed weakened pings, as no data takes the mean of its cell.
 
-    The result is on (channel, interval): the `NASC` that is left, the share of the water between
-    the transducer and the seabed that was `counted`, and the NASC that each step took, by name.
+    The result is on (channel, interval): the NASC that was `recorded`; what each step took, by
+    name; and the `NASC` that is left, which is NaN where nothing counted. `counted` is the share
+    of the water between the transducer and the seabed that counted. `coverage` is the same share
+    of the water beyond the near field, which is all that could have counted.
     """
     count = layer_count(survey, layer)
     bounds, coords = interval_bounds(survey, interval, speed)
     inputs = [*pings_of(survey, *GEOMETRY), *map(Pings, limits)]
     inputs += [pings_of(each, "Sv")[0] for each in (survey, *stages.values())]
-    names = ["NASC", "counted", *EXCLUSIONS, *stages]
+    names = [*_TOTALS, *_SHARES, *EXCLUSIONS, *stages]
     values = sum_by_interval(
         survey,
         bounds,
@@ -100,7 +113,7 @@ def account(
         inputs=inputs,
     )
     variables: dict[str, Any] = {
-        name: (("channel", "interval"), array, {"units": "1" if name == "counted" else "m2 nmi-2"})
+        name: (("channel", "interval"), array, {"units": "1" if name in _SHARES else "m2 nmi-2"})
         for name, array in zip(names, values, strict=True)
     }
     return xr.Dataset(variables, coords)
