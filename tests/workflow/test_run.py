@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 import sonarlab as sl
 from sonarlab.cli import app
 
-RESULTS = ["cells.csv", "schools.csv", "schools.evr", "seabed.evl", "recipe.toml"]
+RESULTS = ["cells.csv", "account.csv", "review.csv", "schools.csv", "schools.evr", "recipe.toml"]
+RESULTS += ["seabed.evl", "upper.evl"]
 
 
 def command(*arguments, code=0):
@@ -81,7 +82,7 @@ def test_the_report_shows_every_figure_offline(out):
     with browser.page() as (tab, outside):
         tab.goto((out / "report.html").as_uri())
         tab.wait_for_function(
-            "plots().length === 11 && plots().every((plot) => plot.has_finished())"
+            "plots().length === 13 && plots().every((plot) => plot.has_finished())"
         )
         assert tab.evaluate("Math.max(...pixels().slice(0, 1e5).filter(Number.isFinite))") > -20
         text = tab.inner_text("body")

@@ -12,6 +12,9 @@ from ..model.files import PathLike, atomic
 _INTERVALS = 2000
 _EMPTY = -999.0
 
+MARK_COLUMNS = {"doubtful": "Doubtful", "thin": "Thin"}
+"""The coordinates by which a run marks its cells, and their columns."""
+
 
 def _plain(text: Any) -> Any:
     """Keep a spreadsheet from running text as a formula."""
@@ -48,17 +51,27 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: texts[name].map(_plain) for name in texts})
 
 
+def channel_columns(cells: xr.Dataset, channel: np.ndarray) -> dict[str, Any]:
+    """Give each row's `Frequency` in kHz, and its `Channel` if two share a frequency."""
+    columns = {"Frequency": cells["frequency"].values[channel] / 1e3}
+    if pd.Index(cells["frequency"].values).has_duplicates:
+        columns["Channel"] = np.array([_plain(name) for name in cells["channel"].values])[channel]
+    return columns
+
+
 def _rows(cells: xr.Dataset) -> pd.DataFrame:
     cells = cells.transpose("channel", "interval", "layer").compute()
-    interval, channel, layer = np.nonzero(cells["thickness"].values.transpose(1, 0, 2) > 0)
+    is_written = cells["thickness"].values > 0
+    # An interval with no water keeps one blank row, so that it is seen to be missing.
+    is_written[..., 0] |= ~is_written.any(axis=-1)
+    interval, channel, layer = np.nonzero(is_written.transpose(1, 0, 2))
     own = {str(name): cells[name].values[channel, interval, layer].astype("f4") for name in cells}
     each = {
         str(n): cells[n].values[interval] for n in cells.coords if cells[n].dims == ("interval",)
     }
     samples = own["thickness"] * each["pings"] / cells.attrs["sample_spacing"]
-    columns = {"Frequency": cells["frequency"].values[channel] / 1e3}
-    if pd.Index(cells["frequency"].values).has_duplicates:
-        columns["Channel"] = np.array([_plain(name) for name in cells["channel"].values])[channel]
+    coverage = np.nan_to_num(own["coverage"])
+    columns = channel_columns(cells, channel)
     columns |= {
         "Interval": each["interval"] + 1,
         "Layer": layer + 1,
@@ -69,8 +82,8 @@ def _rows(cells: xr.Dataset) -> pd.DataFrame:
         "Depth_mean": own["mean_depth"],
         "Layer_depth_min": cells["layer"].values.round(6)[layer],
         "Layer_depth_max": cells["layer_bottom"].values.round(6)[layer],
-        "Good_samples": np.rint(samples * own["coverage"]).astype(np.int64),
-        "No_data_samples": np.rint(samples * (1 - own["coverage"])).astype(np.int64),
+        "Good_samples": np.rint(samples * coverage).astype(np.int64),
+        "No_data_samples": np.rint(samples * (1 - coverage)).astype(np.int64),
         "Ping_S": each["first_ping"],
         "Ping_E": each["first_ping"] + each["pings"] - 1,
     }
@@ -85,9 +98,11 @@ def _rows(cells: xr.Dataset) -> pd.DataFrame:
         time = time.round("100us")
         columns[f"Date_{suffix}"] = time.strftime("%Y%m%d").to_numpy()[interval]
         columns[f"Time_{suffix}"] = time.strftime("%H:%M:%S.%f").str[:-2].to_numpy()[interval]
-    return pd.DataFrame(
-        columns | {"Lat_M": each["latitude"].round(8), "Lon_M": each["longitude"].round(8)}
-    )
+    columns |= {"Lat_M": each["latitude"].round(8), "Lon_M": each["longitude"].round(8)}
+    for name, column in MARK_COLUMNS.items():
+        if name in cells.coords:
+            columns[column] = cells[name].values[channel, interval]
+    return pd.DataFrame(columns)
 
 
 def write_cells(cells: xr.Dataset, path: PathLike, *, overwrite: bool = False) -> None:
@@ -96,8 +111,9 @@ def write_cells(cells: xr.Dataset, path: PathLike, *, overwrite: bool = False) -
     Parameters
     ----------
     cells : xarray.Dataset
-        As `integrate` gives. Cells with no water are left out. Empty water has an `Sv_mean`
-        of -999, and a cell with no data is blank. Distances are in metres.
+        As `integrate` gives. Cells with no water are left out, except that each interval has
+        at least one row for each channel. Empty water has an `Sv_mean` of -999, and a cell with
+        no data is blank. Distances are in metres. A run's marks are `Doubtful` and `Thin`.
     path : path
         The file to write.
     overwrite : bool, default False

@@ -1,6 +1,7 @@
 """Whole pictures of an echogram, a track and cells."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import holoviews as hv
@@ -22,6 +23,9 @@ from .views import fits, stand_in
 NO_MAP = "There is no map, because this recording has no GPS positions."
 LEVELS = (60.0, 240.0)
 _NASC = hv.Dimension("NASC", label="NASC (m²/nmi²)")
+_COUNTED = hv.Dimension("counted", label="Water counted (%)")
+_MARKERS = {"doubtful": ("x", elements.UNSURE), "thin": ("square", elements.LINE)}
+"""The marker and the colour for each coordinate by which a run marks an interval."""
 
 
 def time_extent(survey: xr.Dataset) -> tuple[np.datetime64, np.datetime64]:
@@ -98,6 +102,18 @@ def thin_track(survey: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(place, survey["ping_time"].values[pings])
 
 
+def _marks(values: xr.DataArray) -> dict[str, np.ndarray]:
+    """Give each of a run's marks that any of some intervals has."""
+    marks = {name: values[name].variable for name in _MARKERS if name in values.coords}
+    return {name: mark.set_dims(values.sizes).values for name, mark in marks.items() if mark.any()}
+
+
+def _marker(points: Any, mark: str) -> Any:
+    marker, colour = _MARKERS[mark]
+    look = {"marker": marker, "line_color": colour, "fill_alpha": 0, "line_width": 1.5}
+    return styled(points.relabel(mark.capitalize()), size=9, **look)
+
+
 def track_map(
     survey: xr.Dataset, cells: xr.Dataset | None = None, *, frequency: float | str | None = None
 ) -> hv.Overlay:
@@ -108,7 +124,7 @@ def track_map(
     survey : xarray.Dataset
         An echogram, or anything with `latitude` and `longitude` on `ping_time`.
     cells : xarray.Dataset, optional
-        As `integrate` gives.
+        As `integrate` gives. A run's doubtful intervals get a cross, and its thin ones a square.
     frequency : float or str, optional
         The channel of the cells, in Hz or by name. By default the nearest to 38 kHz.
 
@@ -127,24 +143,24 @@ def track_map(
     east, north = place["longitude"].to_numpy(), place["latitude"].to_numpy()
     layers = [elements.track(east, north)]
     if cells is not None:
-        nasc = (
-            cells["NASC"]
-            .isel(channel=channel_index(cells, frequency))
-            .sum("layer", min_count=1)
-            .values
-        )
+        channel = cells["NASC"].isel(channel=channel_index(cells, frequency))
+        total = channel.sum("layer", min_count=1)
+        nasc = total.values
         longitude = east.mean() + (cells["longitude"].values - east.mean() + 180) % 360 - 180
         size = 3 + 27 * np.sqrt(nasc / max(np.nanmax(nasc, initial=0), 1e-9))
         data = np.c_[longitude, cells["latitude"].values, nasc, size]
-        points = hv.Points(
-            data[np.isfinite(data).all(axis=1)], layers[0].dimensions(), [_NASC, "size"]
-        )
+        axes = layers[0].dimensions()
+        points = hv.Points(data[np.isfinite(data).all(axis=1)], axes, [_NASC, "size"])
         tips = [("NASC", "@NASC{0,0.0}")]
         layers.append(styled(points, size="size", color=SERIES[0], alpha=0.45, hover_tooltips=tips))
+        layers += [
+            _marker(hv.Points(data[is_marked, :2], axes), name)
+            for name, is_marked in _marks(total).items()
+        ]
     return styled(hv.Overlay(layers), **elements.map_frame(east, north, (620, 380)))
 
 
-def _curves(curves: dict[str, hv.Curve], **options: Any) -> hv.Overlay:
+def _curves(curves: dict[str, hv.Curve], markers: Sequence[Any] = (), **options: Any) -> hv.Overlay:
     layers = []
     for (name, curve), colour in zip(curves.items(), itertools.cycle(SERIES)):
         named = curve.relabel(name)
@@ -153,7 +169,7 @@ def _curves(curves: dict[str, hv.Curve], **options: Any) -> hv.Overlay:
             styled(hv.Scatter(named), color=colour, size=4, tools=["hover"]),
         ]
     frame = {"responsive": True, "height": 300, "show_grid": True, "legend_position": "right"}
-    return styled(hv.Overlay(layers), **frame, **options)
+    return styled(hv.Overlay([*layers, *markers]), **frame, **options)
 
 
 def _by_channel(cells: xr.Dataset, make: Any, **options: Any) -> hv.Overlay:
@@ -161,12 +177,37 @@ def _by_channel(cells: xr.Dataset, make: Any, **options: Any) -> hv.Overlay:
     return _curves({f"{label} kHz": make(cells.isel(channel=c)) for c, label in labels}, **options)
 
 
-def _along(nasc: xr.DataArray) -> hv.Curve:
-    total = nasc.sum("layer", min_count=1).values
-    if "start_distance" not in nasc.coords:
-        return hv.Curve((nasc["start_time"].values, total), elements.TIME, _NASC)
-    distance = hv.Dimension("distance", label="Distance (km)")
-    return hv.Curve((nasc["start_distance"].values / 1e3, total), distance, _NASC)
+def _places(values: xr.DataArray) -> tuple[np.ndarray, hv.Dimension]:
+    """Give where each interval starts, by distance or else by time, and that axis."""
+    if "start_distance" not in values.coords:
+        return values["start_time"].values, elements.TIME
+    return values["start_distance"].values / 1e3, hv.Dimension("distance", label="Distance (km)")
+
+
+def _along(values: xr.DataArray, quantity: hv.Dimension = _NASC) -> hv.Curve:
+    places, axis = _places(values)
+    return hv.Curve((places, values.values), axis, quantity)
+
+
+def _markers(values: xr.DataArray, quantity: hv.Dimension = _NASC) -> list[Any]:
+    """Mark the points of curves along the track. An interval with no value is marked at zero."""
+    values = values.transpose(..., "interval")
+    places, axis = _places(values)
+    places = np.broadcast_to(places, values.shape)
+    heights = values.fillna(0).values
+    return [
+        _marker(hv.Scatter((places[is_marked], heights[is_marked]), axis, quantity), name)
+        for name, is_marked in _marks(values).items()
+    ]
+
+
+def _along_by_channel(values: xr.DataArray, quantity: hv.Dimension, **options: Any) -> hv.Overlay:
+    return _by_channel(
+        values.to_dataset(name="values"),
+        lambda channel: _along(channel["values"], quantity),
+        markers=_markers(values, quantity),
+        **options,
+    )
 
 
 def nasc_by_class(nasc: xr.DataArray, title: str = "") -> hv.Overlay:
@@ -179,13 +220,15 @@ def nasc_by_class(nasc: xr.DataArray, title: str = "") -> hv.Overlay:
     >>> len(nasc_by_class(sl.echogram.nasc_by_class(water, schools)[0]))
     4
     """
-    nasc = nasc.compute()
+    nasc = nasc.compute().sum("layer", min_count=1)
     curves = {name: _along(nasc.sel(label=name)) for name in nasc["label"].values}
-    return _curves(curves, ylim=(0, None), title=title)
+    return _curves(curves, _markers(nasc), ylim=(0, None), title=title)
 
 
 def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
     """Draw the NASC of each interval, over all layers, at every frequency.
+
+    In a run's cells, a doubtful interval gets a cross, and one with thin coverage a square.
 
     Examples
     --------
@@ -193,7 +236,20 @@ def nasc_along_track(cells: xr.Dataset) -> hv.Overlay:
     >>> len(nasc_along_track(cells))
     6
     """
-    return _by_channel(cells[["NASC"]].compute(), lambda own: _along(own["NASC"]), ylim=(0, None))
+    nasc = cells["NASC"].compute().sum("layer", min_count=1)
+    return _along_by_channel(nasc, _NASC, ylim=(0, None))
+
+
+def counted_along_track(account: xr.Dataset) -> hv.Overlay:
+    """Draw the share of each interval's water that counted, at every frequency."""
+    return _along_by_channel(100 * account["counted"], _COUNTED, ylim=(-3, 105))
+
+
+def taken_along_track(channel: xr.Dataset, steps: Mapping[str, str], title: str) -> hv.Overlay:
+    """Draw the NASC that is left in one channel's account, and what some titled steps took."""
+    curves = {"Left": _along(channel["NASC"])}
+    curves |= {text: _along(channel[name]) for name, text in steps.items()}
+    return _curves(curves, _markers(channel["NASC"]), title=title)
 
 
 def nasc_by_depth(cells: xr.Dataset) -> hv.Overlay:

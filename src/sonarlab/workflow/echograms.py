@@ -9,18 +9,23 @@ import xarray as xr
 from tqdm.dask import TqdmCallback
 
 from .. import io
+from ..echogram.air import looks_up
+from ..io.exports import MARK_COLUMNS
 from ..labels.store import with_notes
+from ..model.echogram import channel_index
 from ..model.errors import InputError
+from ..model.outlines import is_layer
 from ..model.track import is_moving
 from ..recipe import Recipe
 from ..recipe.classes import training_rows
+from . import accounts, findings
 from .job import Job
 from .mapping import write_maps
 from .report import FIGURES
 from .results import Results, compute
 from .training import trained
 
-_SUSPECT = -38.0  # dB, as the mean of a whole cell
+_UNVERIFIED, _BAD, _GOOD = 1, 2, 3  # Echoview's states of a point on a line.
 _CLASS_COLUMNS = {
     "frequency": "Frequency",
     "interval": "Interval",
@@ -29,26 +34,16 @@ _CLASS_COLUMNS = {
     "start_time": "start_time",
     "latitude": "Lat_M",
     "longitude": "Lon_M",
+    **MARK_COLUMNS,
 }
 
 
-def _doubts(results: Results) -> list[str]:
-    """Refuse a run that integrated nothing, and point to cells as loud as the seabed."""
-    cells = results.cells
+def _require_water(cells: xr.Dataset) -> None:
     if not (cells["thickness"] > 0).any():
         raise InputError(
             "No water lies between the limits and under the surface. "
             "Check the limits, the transducer's depth, and whether it looks up."
         )
-    loud = (cells["Sv"] > _SUSPECT).any(["channel", "layer"]).values
-    if not loud.any():
-        return []
-    first = np.datetime_as_string(cells["start_time"].values[loud][0], "s")
-    return [
-        f"CHECK THE SEABED: {loud.sum():,} of {loud.size:,} intervals, the first at {first}, have "
-        f"a cell over {_SUSPECT:.0f} dB. Unless that is a very dense school, NASC there is "
-        "seabed or noise: lower [seabed] threshold, or set [limits]."
-    ]
 
 
 def _class_table(cells: xr.Dataset) -> pd.DataFrame:
@@ -64,25 +59,70 @@ def _mappable(survey: xr.Dataset, results: Results, recipe: Recipe) -> dict[str,
     from .. import maps
 
     points = {"NASC": maps.as_points(results.cells, frequency=recipe.frequency)}
-    if results.seabed.notnull().any() and not recipe.reading.upward:
-        points["depth"] = maps.soundings(survey, results.seabed, most=200_000)
+    # An echo that may be animals is no sounding.
+    seabed = results.pings["seabed"].where(~results.pings["blanked"])
+    if seabed.notnull().any() and not looks_up(survey):
+        points["depth"] = maps.soundings(survey, seabed.rename("depth"), most=200_000)
     return points
+
+
+def _regions(schools: pd.DataFrame) -> pd.DataFrame:
+    """Give schools and layers the names, notes and classes that Echoview shows."""
+    names, notes = [], []
+    parts = schools.get("partial", [])
+    for number, layer, is_part in zip(schools["region_id"], is_layer(schools), parts, strict=True):
+        name = f"Layer{number}" if layer else f"Region{number}"
+        lines = ["A layer, not a school."] if layer else []
+        if is_part:
+            name += " (part)"
+            lines.append("One part of a long region, which was cut.")
+        names.append(name)
+        notes.append("\n".join(lines))
+    named = schools.assign(name=names, notes=notes)
+    return with_notes(named.assign(label=schools.get("class"), author="sonarlab run"))
+
+
+def _seabed_line(pings: xr.Dataset) -> xr.DataArray:
+    """Give the seabed's depth, unverified wherever it is queued for review."""
+    status = np.select([pings["seabed"].isnull(), pings["queued"]], [_BAD, _UNVERIFIED], _GOOD)
+    return pings["seabed"].rename("depth").assign_coords(status=("ping_time", status))
+
+
+def _write_figures(results: Results, path: Path) -> None:
+    """Write what the report draws from, besides the results themselves."""
+    packed = {name: {"zlib": True, "complevel": 1} for name in ("before", "after", "blanked")}
+    figures = results.figures.assign(blanked=("every_ping", results.pings["blanked"].values))
+    figures.assign_attrs(results.pings.attrs).to_netcdf(path, engine="netcdf4", encoding=packed)
+    results.account.to_netcdf(path, mode="a", group="account", engine="netcdf4")
 
 
 def _write(results: Results, folder: Path) -> None:
     schools = results.schools.assign(region_id=np.arange(len(results.schools)) + 1)
     io.write_cells(results.cells.drop_dims("label", errors="ignore"), folder / "cells.csv")
     results.cells.to_netcdf(folder / "cells.nc", engine="netcdf4")
+    io.write_table(accounts.as_rows(results.account), folder / "account.csv")
     io.write_table(schools[["region_id", *results.schools.columns]], folder / "schools.csv")
-    regions = with_notes(schools.assign(label=schools.get("class"), author="sonarlab run"))
-    io.write_regions(regions, folder / "schools.evr")
-    io.write_line(results.seabed, folder / "seabed.evl")
-    if results.queue is not None:
-        io.write_table(results.queue, folder / "review.csv")
-    packed = {name: {"zlib": True, "complevel": 1} for name in ("before", "after")}
-    results.figures.to_netcdf(folder / FIGURES, engine="netcdf4", encoding=packed)
+    io.write_regions(_regions(schools), folder / "schools.evr")
+    io.write_line(_seabed_line(results.pings), folder / "seabed.evl")
+    io.write_line(results.pings["upper"].rename("depth"), folder / "upper.evl")
+    io.write_table(results.queue, folder / "review.csv")
+    _write_figures(results, folder / FIGURES)
     if "NASC_by_class" in results.cells:
         io.write_table(_class_table(results.cells), folder / "classes.csv")
+
+
+def _summary(results: Results, recipe: Recipe) -> list[str]:
+    """Give the console's lines: the account, what was found, and what is marked."""
+    pings, account = results.pings, results.account
+    boundary = pings.attrs["boundary"]
+    main = channel_index(account, recipe.frequency)
+    found = findings.of_seabed(pings["seabed"], pings["blanked"].values, recipe)
+    lines = accounts.as_text(accounts.summary(account, results.cells, recipe, boundary))
+    lines.append(f"{boundary.capitalize()}: {found}.")
+    if recipe.schools.enabled:
+        lines += findings.of_regions(results.schools, account, pings["ping_time"].values, main)
+    lines += findings.of_marks(account, boundary)
+    return lines + findings.of_queue(results.queue, boundary)
 
 
 def analyse(survey: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
@@ -96,7 +136,9 @@ def analyse(survey: xr.Dataset, recipe: Recipe, job: Job) -> Recipe:
                 training_rows(schools, recipe.labels(), recipe.classes), recipe, job.private
             )
     results = compute(survey, recipe, job.progress)
-    job.notes += cut + _doubts(results)
+    _require_water(results.cells)
+    job.summary += _summary(results, recipe)
+    job.notes += cut + findings.of_loud_cells(results.account, results.pings.attrs["boundary"])
     if recipe.maps.enabled:
         job.notes += write_maps(_mappable(survey, results, recipe), recipe, job.folder)
     job.record()

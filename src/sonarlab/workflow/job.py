@@ -2,7 +2,7 @@
 
 import json
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,10 @@ def versions() -> str:
 
 @dataclass
 class Job:
-    """A `folder` for results, a `private` one, the recording's `facts`, and `notes` to add to."""
+    """A `folder` for results, a `private` one, the recording's `facts`, and `notes` to add to.
+
+    The `summary` is only for the console, as the report has sections of its own for it.
+    """
 
     folder: Path
     private: Path
@@ -27,6 +30,7 @@ class Job:
     notes: list[str]
     progress: bool
     simulated: bool
+    summary: list[str] = field(default_factory=list)
 
     def record(self, **more: Any) -> None:
         """Write what the report says of the run."""

@@ -11,32 +11,51 @@ from tqdm.auto import tqdm
 
 from ..echogram import limit
 from ..echogram.integration import depth_extent
-from ..echogram.seabed.comparison import COARSEST
-from ..echogram.seabed.review import stretches
 from ..model.batches import compute_together, threads
 from ..model.chunks import extent, ping_chunks
-from ..model.echogram import channel_index, range_axis
+from ..model.echogram import channel_index
 from ..model.lines import depth_at
 from ..model.tables import concatenate, to_boxes
 from ..plot.pictures import thin_track
 from ..plot.pixels import by_ping
 from ..plot.views import fits
 from ..recipe import Recipe
-from ..recipe.review import doubts, undecided
+from ..recipe.review import doubts, queue, undecided
+from ..recipe.steps import Analysis
+from .accounts import MARKS, marked
 
 _PIXELS = (1000, 320)
 _CHUNKS_PER_THREAD = 400
 
+type _Wanted = tuple[da.Array, int, np.ndarray | None]
+"""An array, its axis along the track, and the first ping of each row if those are not pings."""
+
 
 @dataclass(frozen=True)
 class Results:
-    """What a recipe gave, in memory. `figures` is what the report draws from."""
+    """What a recipe gave, in memory.
+
+    Attributes
+    ----------
+    cells, account : xarray.Dataset
+        As in an `Analysis`, with each interval's marks as coordinates.
+    schools : pandas.DataFrame
+        Schools and layers.
+    pings : xarray.Dataset
+        The depths of the `seabed` and of the `upper` line; and whether each ping is `blanked`,
+        and whether it is `queued`. Attributes name the `boundary`, and what it was judged `by`.
+    queue : pandas.DataFrame
+        The stretches to review.
+    figures : xarray.Dataset
+        The pixels and the track that the report draws.
+    """
 
     cells: xr.Dataset
+    account: xr.Dataset
     schools: pd.DataFrame
-    seabed: xr.DataArray
+    pings: xr.Dataset
+    queue: pd.DataFrame
     figures: xr.Dataset
-    queue: pd.DataFrame | None
 
 
 def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
@@ -51,53 +70,102 @@ def _depths(survey: xr.Dataset, recipe: Recipe) -> tuple[float, float]:
     return 0.0, max(deepest, 1.0)
 
 
-def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
-    """Apply a fitted recipe to a lazy survey."""
-    survey = recipe.prepare(survey)
-    analysis, depths = recipe.apply(survey), _depths(survey, recipe)
-    main, time = channel_index(survey, recipe.frequency), survey["ping_time"].values
-    before = by_ping(survey.isel(channel=[main]), depths, _PIXELS)
-    after = by_ping(recipe.thresholded(analysis.water), depths, _PIXELS)
-    cells, columns = analysis.cells, after["ping"].values
-    if analysis.classes is not None:
-        cells = cells.assign(NASC_by_class=analysis.classes)
-    wanted: list[Any] = [(da.asarray(analysis.seabed["seabed_depth"].data), 0, None)]
-    review = xr.Dataset()
-    is_fine = range_axis(survey)[1] <= COARSEST
-    if recipe.review.enabled and is_fine and (recipe.seabed.enabled or recipe.seabed.line):
-        review = doubts(survey, analysis.seabed["seabed_range"], recipe)[["doubt", "stake"]]
-    wanted += [(before.data, 1, columns), (after.data, 1, columns)]
-    wanted += [(variable.data, 1, cells["first_ping"].values) for variable in cells.values()]
-    wanted += [(da.asarray(variable.data), 0, None) for variable in review.values()]
-    if (lazy := analysis.schools) is not None:
-        wanted.append(
-            (to_boxes(lazy), 0, np.searchsorted(time, np.array(lazy.divisions[:-1], time.dtype)))
-        )
+def _wanted(group: xr.Dataset) -> dict[Any, _Wanted]:
+    """Say how each variable on pings, on intervals or on columns of pixels follows the track."""
+    if "ping_time" in group.dims:
+        return {name: (da.asarray(each.data), 0, None) for name, each in group.items()}
+    first_pings = group["first_ping" if "interval" in group.dims else "ping"].values
+    return {name: (each.data, 1, first_pings) for name, each in group.items()}
+
+
+def _in_one_pass(
+    survey: xr.Dataset, groups: dict[str, xr.Dataset], schools: Any, progress: bool
+) -> tuple[dict[str, xr.Dataset], pd.DataFrame]:
+    """Compute named Datasets, and a table of schools if there is one, reading each chunk once."""
+    time = survey["ping_time"].values
+    wanted = {
+        (group, name): each
+        for group, variables in groups.items()
+        for name, each in _wanted(variables).items()
+    }
+    if schools is not None:
+        first_pings = np.searchsorted(time, np.array(schools.divisions[:-1], time.dtype))
+        wanted["schools", "rows"] = (to_boxes(schools), 0, first_pings)
 
     chunks = max(1, _CHUNKS_PER_THREAD * threads() // survey.sizes["channel"])
+    batch = chunks * ping_chunks(survey)[0]
     with tqdm(
         desc="Processing", total=time.size, unit="ping", delay=2, disable=not progress
     ) as bar:
-        depth, raw, clean, *rest = compute_together(
-            wanted, time.size, chunks * ping_chunks(survey)[0], bar
-        )
+        arrays = compute_together(list(wanted.values()), time.size, batch, bar)
 
-    schools = pd.DataFrame({"outline": []}) if lazy is None else concatenate(rest.pop())
-    seabed, queue = xr.DataArray(depth, {"ping_time": time}, "ping_time"), None
-    if review:
-        stake, doubt = rest.pop(), rest.pop()
-        queue = stretches(time, doubt * undecided(seabed, recipe.labels()), stake)
+    values = dict(zip(wanted, arrays, strict=True))
+    computed = {
+        group: variables.copy(data={name: values[group, name] for name in variables})
+        for group, variables in groups.items()
+    }
+    if schools is None:
+        return computed, pd.DataFrame({"outline": []})
+    return computed, concatenate(values["schools", "rows"])
+
+
+def _per_ping(survey: xr.Dataset, recipe: Recipe, analysis: Analysis) -> xr.Dataset:
+    review = doubts(survey, analysis.seabed["seabed_range"], recipe, analysis)
+    pings = review[["doubt", "stake", "reason", "blanked"]].reset_coords(drop=True)
+    return pings.assign(
+        seabed=analysis.seabed["seabed_depth"].variable, upper=analysis.upper.variable
+    )
+
+
+def _figures(survey: xr.Dataset, before: xr.DataArray, after: xr.DataArray) -> xr.Dataset:
     track = thin_track(survey)
-    figures = xr.Dataset(
+    return xr.Dataset(
         {
-            "before": (("ping", "depth"), raw[0].astype(np.float32)),
-            "after": (after.dims, clean.astype(np.float32)),
+            "before": (("ping", "depth"), before.values[0].astype(np.float32)),
+            "after": (after.dims, after.values.astype(np.float32)),
             "latitude": ("ping_time", track["latitude"]),
             "longitude": ("ping_time", track["longitude"]),
         },
         {**after.coords, "ping_time": track.index, "frequency": survey["frequency"].variable},
-        review.attrs,
     )
+
+
+def _with_queue(pings: xr.Dataset, recipe: Recipe) -> tuple[xr.Dataset, pd.DataFrame]:
+    """Give the stretches to review, and mark their pings."""
+    # Whatever a person decided, a ping that is still no data stays in the queue.
+    left = undecided(pings["seabed"], recipe.labels()) | pings["blanked"].values
+    stretches = queue(pings, left)
+    is_queued = np.zeros(left.size, bool)
+    for first, last in zip(stretches["first_ping"], stretches["last_ping"], strict=True):
+        is_queued[first : last + 1] = True
+    return pings.assign(queued=("ping_time", is_queued)), stretches
+
+
+def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
+    """Apply a fitted recipe to a lazy survey."""
+    survey = recipe.prepare(survey)
+    analysis = recipe.apply(survey)
+    depths = _depths(survey, recipe)
+    main_channel = survey.isel(channel=[channel_index(survey, recipe.frequency)])
+    cells = analysis.cells
+    if analysis.classes is not None:
+        cells = cells.assign(NASC_by_class=analysis.classes)
+    lazy = {
+        "pings": _per_ping(survey, recipe, analysis),
+        "before": by_ping(main_channel, depths, _PIXELS).to_dataset(),
+        "after": by_ping(recipe.thresholded(analysis.water), depths, _PIXELS).to_dataset(),
+        "cells": cells,
+        "account": analysis.account,
+    }
+    done, schools = _in_one_pass(survey, lazy, analysis.schools, progress)
+
+    pings, stretches = _with_queue(done["pings"], recipe)
+    account = marked(done["account"], done["cells"], pings)
     return Results(
-        cells.copy(data=dict(zip(cells, rest, strict=True))), schools, seabed, figures, queue
+        cells=done["cells"].assign_coords({name: account[name].variable for name in MARKS}),
+        account=account,
+        schools=schools,
+        pings=pings,
+        queue=stretches,
+        figures=_figures(survey, done["before"]["Sv"], done["after"]["Sv"]),
     )

@@ -63,15 +63,15 @@ def run(
     progress : bool, default True
         Whether to show a bar if it takes over two seconds.
     say : callable, optional
-        Is told each choice that was made.
+        Is told each choice that was made, and then the account and any doubts, a line at a time.
 
     Returns
     -------
     pathlib.Path
-        The folder. It holds ``cells.csv``, ``cells.nc``, ``schools.csv``, ``schools.evr``,
-        ``seabed.evl``, the ``recipe.toml`` that repeats the run, and the report. For a cube,
-        ``targets.csv`` and ``tracks.csv`` take the place of the first five; for a fish finder's
-        log, ``detections.csv`` and maps.
+        The folder. It holds the ``recipe.toml`` that repeats the run, and the report. An
+        echosounder's results are ``cells.csv``, ``cells.nc``, ``account.csv``, ``review.csv``,
+        ``schools.csv``, ``schools.evr``, ``seabed.evl`` and ``upper.evl``. A cube's are
+        ``targets.csv`` and ``tracks.csv``; a fish finder's, ``detections.csv`` and maps.
 
     Examples
     --------
@@ -98,8 +98,8 @@ def run(
         # A model that was trained here is not named, so that with more labels it trains again.
         used = used.replace(classes={"model": recipe.classes.model and used.classes.model})
         (scratch / "recipe.toml").write_text(used.to_toml(name), "utf-8")
-    for doubt in job.notes[len(choices) :]:
-        say(doubt)
+    for line in [*job.summary, *job.notes[len(choices) :]]:
+        say(line)
     if report:
         from .publishing import publish
 

@@ -1,0 +1,136 @@
+"""A run's account: its marks, its rows in a file, and its means as a table."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..echogram import mean_nasc
+from ..echogram.account import EXCLUSIONS, steps_of
+from ..io.exports import channel_columns
+from ..model.echogram import channel_labels
+from ..recipe import Recipe
+
+MARKS = ("doubtful", "thin")
+"""The marks that go with an interval's results wherever those are shown."""
+
+LOUD = -38.0
+"""The mean Sv of a whole cell, in dB re 1 m-1, over which it is as loud as a seabed."""
+
+THIN = 0.7
+"""The share of the water beyond the near field under which an interval's coverage is thin."""
+
+_NEGLIGIBLE = 0.05  # m2/nmi2, which rounds to nothing.
+_MARK_ATTRS = {
+    "doubtful": {"long_name": "Rests on a stretch to review, or has a cell as loud as a seabed"},
+    "thin": {"long_name": f"Under {THIN:.0%} of the water beyond the near field counted"},
+}
+
+
+def marked(account: xr.Dataset, cells: xr.Dataset, pings: xr.Dataset) -> xr.Dataset:
+    """Give an account each interval's marks, and what they rest on, as coordinates."""
+    counts = {
+        f"{count}_pings": xr.Variable(
+            "interval",
+            np.add.reduceat(pings[name].values.astype(int), account["first_ping"].values),
+        )
+        for count, name in {"doubtful": "queued", "blanked": "blanked"}.items()
+    }
+    loud = (cells["Sv"].variable > LOUD).any("layer")
+    marks = {
+        "doubtful": loud | (counts["doubtful_pings"] > 0),
+        # The near field never counts, so shallow water alone does not make an interval thin.
+        "thin": account["coverage"].variable < THIN,
+    }
+    marks = {name: xr.Variable(m.dims, m.values, _MARK_ATTRS[name]) for name, m in marks.items()}
+    return account.assign_coords(counts | {"loud": (loud.dims, loud.values)} | marks)
+
+
+def as_rows(account: xr.Dataset) -> pd.DataFrame:
+    """Give a marked account as the rows of ``account.csv``, in the order of ``cells.csv``."""
+    rows = account.to_dataframe(["interval", "channel"]).reset_index()
+    channel = np.tile(np.arange(account.sizes["channel"]), account.sizes["interval"])
+    place = ["start_time", "end_time", "first_ping", "pings"]
+    if "start_distance" in rows:
+        place += ["start_distance", "end_distance"]
+    place += ["latitude", "longitude"]
+    balance = ["recorded", *steps_of(account), "NASC", "counted", "coverage"]
+    doubts = ["doubtful_pings", "blanked_pings", "loud", *MARKS]
+    table = pd.DataFrame(channel_columns(account, channel) | {"Interval": rows["interval"] + 1})
+    # Sums in other chunks differ in their last digits, which would hide that a run repeats.
+    numbers = rows[balance].round(4) + 0.0
+    places = rows[place].round({"start_distance": 3, "end_distance": 3})
+    return table.join([places.round({"latitude": 8, "longitude": 8}), numbers, rows[doubts]])
+
+
+def step_titles(account: xr.Dataset, recipe: Recipe, boundary: str) -> dict[str, str]:
+    """Give the words for each step of an account, which depend on what set the limits."""
+    titles = {name: name.replace("_", " ").capitalize() for name in steps_of(account)}
+    titles["seabed"] = f"{boundary.capitalize()} and beyond"
+    titles["unsure_seabed"] = f"Lost or unsure {boundary}"
+    if recipe.limits.near is not None:
+        titles["near_field"] = f"Nearer than {recipe.limits.near:g} m"
+    if recipe.limits.far is not None:
+        titles["seabed"] = f"Beyond the {boundary} or {recipe.limits.far:g} m"
+    if recipe.upper_line.depth is not None or recipe.upper_line.line is not None:
+        titles["air"] = "Above the upper line"
+    if recipe.integration.threshold is None:
+        del titles["threshold"]
+    else:
+        titles["threshold"] = f"Under {recipe.integration.threshold:g} dB"
+    return titles
+
+
+def survey_nasc(cells: xr.Dataset) -> xr.DataArray:
+    """Give each channel's mean NASC, or NaN if none of its water has data."""
+    has_data = (cells["coverage"] > 0).any(["interval", "layer"])
+    return mean_nasc(cells).sum("layer").where(has_data)
+
+
+def _nasc_text(nasc: float, sign: str) -> str:
+    if np.isnan(nasc):
+        return "none"
+    if abs(nasc) < _NEGLIGIBLE:
+        return "0.0"
+    # The transmit pulse and the seabed would make the columns twice as wide.
+    return f"{nasc:{sign}.2e}" if abs(nasc) >= 1e6 else f"{nasc:{sign},.1f}"
+
+
+def _row(nasc: xr.DataArray, sign: str = "") -> list[str]:
+    return [_nasc_text(each, sign) for each in nasc.values]
+
+
+def summary(account: xr.Dataset, cells: xr.Dataset, recipe: Recipe, boundary: str) -> pd.DataFrame:
+    """Give the means of a marked account as text, with a column for each channel.
+
+    A step has the sign of the change that it made, and an unsigned NASC is the sum of those above.
+    """
+    means = account.fillna(0).weighted(account["pings"]).mean("interval")
+    nasc = survey_nasc(cells)
+    titles = step_titles(account, recipe, boundary)
+    rows = {"Recorded": _row(means["recorded"])}
+    rows |= {titles[name]: _row(-means[name], "+") for name in EXCLUSIONS}
+    cleaning = [name for name in titles if name not in EXCLUSIONS]
+    rows["Between the limits"] = _row(means[["NASC", *cleaning]].to_dataarray().sum("variable"))
+    rows |= {titles[name]: _row(-means[name], "+") for name in cleaning}
+    # The mean leaves out a cell with no data, where the account has it as zero.
+    filled = (nasc - means["NASC"]).fillna(0)
+    if (abs(filled) >= _NEGLIGIBLE).any():
+        rows["Cells with no data, filled in"] = _row(filled, "+")
+    rows["Mean NASC"] = _row(nasc)
+    rows["Water counted"] = [f"{share:.0%}" for share in means["counted"].values]
+    for mark in MARKS:
+        title = f"{mark.capitalize()} intervals, of {account.sizes['interval']:,}"
+        rows[title] = [f"{count:,}" for count in account[mark].sum("interval").values]
+    channels = [f"{label} kHz" for label in channel_labels(account)]
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=channels)
+    return table.reset_index(names="NASC (m²/nmi²)")
+
+
+def as_text(table: pd.DataFrame) -> list[str]:
+    """Lay out a table of text for a console, with its first column to the left."""
+    titles, *channels = ([str(name), *table[name]] for name in table)
+    # Not every console can show a superscript.
+    titles[0] = titles[0].replace("²", "2")
+    columns = [[text.ljust(max(map(len, titles))) for text in titles]]
+    columns += [[text.rjust(max(map(len, each))) for text in each] for each in channels]
+    return ["  ".join(row) for row in zip(*columns, strict=True)]

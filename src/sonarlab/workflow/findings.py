@@ -1,0 +1,109 @@
+"""What a run on an echogram found, in the words that the console and the report share."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..model.echogram import channel_labels
+from ..model.outlines import is_layer
+from ..recipe import Recipe
+from .accounts import LOUD, THIN
+
+
+def _share(part: float) -> str:
+    """Give a percentage that never rounds a few to none, or most to all."""
+    if 0 < part < 0.005:
+        return "under 1%"
+    if 0.995 <= part < 1:
+        return "over 99%"
+    return f"{part:.0%}"
+
+
+def of_seabed(depth: xr.DataArray, blanked: np.ndarray, recipe: Recipe) -> str:
+    """Say in how many pings the seabed or surface was found, and in how many it was not trusted."""
+    found = depth.values[depth.notnull().values & ~blanked]
+    if not (found.size or blanked.any()):
+        return "found in no ping" if recipe.seabed.enabled else "not sought"
+    text = f"found in {_share(found.size / depth.size)} of pings"
+    if found.size:
+        text += f", from {found.min():z.1f} to {found.max():z.1f} m deep"
+    if blanked.any():
+        text += f"; lost or unsure in {_share(blanked.mean())}, which are no data"
+    return text
+
+
+def _nasc_share(regions: pd.DataFrame, account: xr.Dataset, time: np.ndarray, main: int) -> float:
+    """Give the share of a channel's backscatter that lies in some regions."""
+    starts, ends = (
+        pd.to_datetime(regions[n], format="ISO8601") for n in ("start_time", "end_time")
+    )
+    pings = np.searchsorted(time, ends, "right") - np.searchsorted(time, starts)
+    within = (regions[f"NASC_{channel_labels(account)[main]}"] * pings).sum()
+    channel = account.isel(channel=main)
+    # Regions are described before the integration's threshold.
+    total = float(((channel["NASC"] + channel["threshold"]) * channel["pings"]).sum())
+    return min(within / total, 1.0) if total > 0 else 0.0
+
+
+def of_regions(
+    regions: pd.DataFrame, account: xr.Dataset, time: np.ndarray, main: int
+) -> list[str]:
+    """Count the schools, and give their share of the NASC and the layers' share apart."""
+    schools, layers = regions[~is_layer(regions)], regions[is_layer(regions)]
+    of_nasc = f"of the NASC at {channel_labels(account)[main]} kHz"
+    lines = ["No schools were found."]
+    if len(schools):
+        share = _share(_nasc_share(schools, account, time, main))
+        lines = [f"Schools found: {len(schools):,}, with {share} {of_nasc}."]
+        if parts := schools["partial"].sum():
+            lines.append(f"{parts:,} of those are parts of longer schools, which were cut.")
+    if len(layers):
+        share = _share(_nasc_share(layers, account, time, main))
+        lines.append(f"Layers, which are not counted as schools, hold {share} {of_nasc}.")
+    return lines
+
+
+def _intervals(mark: xr.DataArray) -> str:
+    """Count the intervals that have a mark, and name the channels if not all have it."""
+    text = f"{int(mark.any('channel').sum()):,} of {mark.sizes['interval']:,} intervals"
+    has_mark = mark.any("interval").values
+    if has_mark.all():
+        return text
+    labels = np.array(channel_labels(mark.to_dataset(name="mark")))
+    return f"{text}, at {', '.join(labels[has_mark])} kHz"
+
+
+def of_marks(account: xr.Dataset, boundary: str) -> list[str]:
+    """Say how many intervals are marked, on any channel, and why."""
+    lines = []
+    if account["doubtful"].any():
+        counts = {
+            f"a stretch of {boundary} to review": int((account["doubtful_pings"] > 0).sum()),
+            f"a cell as loud as the {boundary}": int(account["loud"].any("channel").sum()),
+        }
+        reasons = [f"{count:,} with {reason}" for reason, count in counts.items() if count]
+        lines.append(f"Doubtful: {_intervals(account['doubtful'])} ({'; '.join(reasons)}).")
+    if account["thin"].any():
+        reason = f"under {THIN:.0%} of the water beyond the near field counted"
+        lines.append(f"Thin: {_intervals(account['thin'])} ({reason}).")
+    return lines or ["No interval is doubtful or thin."]
+
+
+def of_queue(queue: pd.DataFrame, boundary: str) -> list[str]:
+    """Point to the stretches to review, if there are any."""
+    if queue.empty:
+        return []
+    return [f"Stretches of {boundary} to review: {len(queue):,}. review.csv says where and why."]
+
+
+def of_loud_cells(account: xr.Dataset, boundary: str) -> list[str]:
+    """Warn of cells that are as loud as the seabed."""
+    loud = account["loud"].any("channel").values
+    if not loud.any():
+        return []
+    first = np.datetime_as_string(account["start_time"].values[loud][0], "s")
+    return [
+        f"CHECK THE {boundary.upper()}: {loud.sum():,} of {loud.size:,} intervals, the first at "
+        f"{first}, have a cell over {LOUD:.0f} dB. Unless that is a very dense school, NASC there "
+        f"is {boundary}, air or noise: redraw the line, or set [upper_line] or [limits]."
+    ]
