@@ -7,6 +7,7 @@ import holoviews as hv
 import numpy as np
 import shapely
 import xarray as xr
+from bokeh.models import CustomJS
 
 from ..model.time import from_milliseconds, milliseconds
 from ..plot.elements import DEPTH, TIME, styled
@@ -30,15 +31,16 @@ class Drawing:
         self._on_region, self._on_line = on_region, on_line
         self.is_pending = False
         self._sources: list[Any] = []
+        self._strokes: list[Any] = []
         self._streams: list[Any] = []
 
     def layers(self) -> list[Any]:
         """Give empty layers for the tools to draw in."""
         boxes = hv.Rectangles([], [TIME, DEPTH, "end", "bottom"])
         polygons, path = hv.Polygons([], [TIME, DEPTH]), hv.Path([], [TIME, DEPTH])
-        options = {"hooks": [lambda plot, _: self._sources.append(plot.handles["source"])], **_INK}
-        filled = {"fill_alpha": 0.15, "fill_color": "#111111", **options}
-        layers = [styled(boxes, **filled), styled(polygons, **filled), styled(path, **options)]
+        filled = {"fill_alpha": 0.15, "fill_color": "#111111", "hooks": [self._note_shape], **_INK}
+        layers = [styled(boxes, **filled), styled(polygons, **filled)]
+        layers.append(styled(path, hooks=[self._note_stroke], **_INK))
         tools = [
             (hv.streams.BoxEdit, self._box),
             (hv.streams.PolyDraw, self._polygon),
@@ -54,6 +56,19 @@ class Drawing:
         self.is_pending = False
         for source in self._sources:
             source.data = {name: [] for name in source.data}
+        # A stroke is only hidden. The next may be under way, and emptying its source would lose it.
+        for glyph in self._strokes:
+            glyph.line_alpha = 0
+
+    def _note_shape(self, plot: Any, _element: Any) -> None:
+        self._sources.append(plot.handles["source"])
+
+    def _note_stroke(self, plot: Any, _element: Any) -> None:
+        glyph = plot.handles["glyph"]
+        if glyph not in self._strokes:
+            self._strokes.append(glyph)
+            show = CustomJS(args={"glyph": glyph}, code="glyph.line_alpha = {value: 1}")
+            plot.handles["source"].js_on_change("change", show)
 
     def _box(self, data: dict[str, Any]) -> None:
         if len(data.get("x0", ())) and self._on_region:

@@ -219,10 +219,13 @@ class Labeler(Echogram):
         self._refresh(f"Saved: a stretch of {words}.", reload=True)
 
     def _on_freehand(self, depth: xr.DataArray) -> None:
-        if self.freehand.value == UPPER:
-            self.redraw_upper_line(depth)
-        else:
-            self.redraw_seabed(depth)
+        redraw = self.redraw_upper_line if self.freehand.value == UPPER else self.redraw_seabed
+        # A stroke waits for a busy kernel. A new choice would overtake it, and take it over.
+        self.freehand.disabled = True
+        try:
+            redraw(depth)
+        finally:
+            self.freehand.disabled = False
 
     def undo(self) -> None:
         """Take back your last edit."""
