@@ -70,7 +70,6 @@ def test_what_is_left_out_suits_the_survey():
 def test_no_channel_integrates_a_seabed_that_it_meets_sooner():
     sv = np.stack([flat(30, 200, -70)] * 2)
     sv[0, :, 97:104] = sv[1, :, 100:104] = -10
-    cells = (
-        sl.Recipe(background_noise={"enabled": False}).apply(grid(sv, frequency=[18e3, 38e3])).cells
-    )
+    recipe = sl.Recipe(background_noise={"enabled": False}, limits={"near": 1.0})
+    cells = recipe.apply(grid(sv, frequency=[18e3, 38e3])).cells
     np.testing.assert_allclose(cells.NASC.sum("layer")[:, 0], [4.31 * 47, 4.31 * 48.5], rtol=1e-3)

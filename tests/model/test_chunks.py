@@ -81,9 +81,8 @@ def test_a_slice_of_a_huge_pipeline_needs_few_tasks():
     water = sl.Recipe(speed=4).apply(survey).water
     schools = eg.find_schools(water, speed=4)
     inside = eg.mask(water, schools[schools["length"] > 20])[1_000_000:1_000_500].data
-    assert (
-        len(inside.__dask_optimize__(inside.dask, inside.__dask_keys__())) < 2000
-    )  # Of over 50,000.
+    tasks = inside.__dask_optimize__(inside.dask, inside.__dask_keys__())
+    assert len(tasks) < 3000  # Of over 100,000.
     assert not inside.compute().any()
 
 

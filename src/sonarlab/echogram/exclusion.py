@@ -10,8 +10,9 @@ from ..model.chunks import Pings, map_pings
 from ..model.decibels import kernel
 from ..model.echogram import at_every_ping, channel_index, check, compact, pings_of, with_step
 from ..model.graph import fields
-from ..model.lines import as_range, leading_edge
+from ..model.lines import as_range
 from .pulse import first_sample
+from .seabed.detection import clear_of_slopes
 
 _SHORT_GAP = 10  # Pings without a line that are simply bridged.
 _REACH = 500  # Pings from which a line still tells where the seabed is.
@@ -178,7 +179,7 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
     if far is not None and _is_fixed(far):
         new["far_range"] = _narrowed(survey, "far_range", np.fmin, far)
     elif far is not None:
-        new["far_range"], lost = far_limit(survey, leading_edge(survey, far))
+        new["far_range"], lost = far_limit(survey, clear_of_slopes(survey, far))
         new["Sv"] = without_pings(survey, lost)
     settings = {
         name: "line" if np.ndim(line) else float(line)

@@ -202,7 +202,7 @@ def find_near_field(survey: xr.Dataset) -> xr.DataArray:
     --------
     >>> survey = sl.simulate.survey(pings=50, frequencies=[38e3])
     >>> round(float(find_near_field(survey).min()), 1)
-    3.1
+    3.6
     """
     survey = check(survey)
     functions = [

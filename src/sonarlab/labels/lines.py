@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..model.chunks import Pings, map_pings
 from ..model.files import PathLike
-from ..model.lines import as_depth, on_pings, redrawn
+from ..model.lines import as_depth, on_pings
 from .store import Labels
 
 
@@ -53,4 +53,4 @@ def edited_line(
     frame = depth.coords.to_dataset().assign(Sv=depth.expand_dims(range=1, axis=1))
     inputs = Pings(depth), Pings(depth["ping_time"], dtype="datetime64[ns]")
     line = map_pings(partial(_spliced, edits=edits), frame, *inputs, name="edit", dtype=float)
-    return redrawn(depth, line.data)
+    return depth.copy(deep=False, data=line.data)

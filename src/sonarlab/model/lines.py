@@ -22,12 +22,8 @@ LINE_ATTRS: dict[Kind, dict[str, str]] = {
     "depth": {"long_name": "Depth of the line", "units": "m"},
 }
 
-LEAD = "echo_lead"
-"""The coordinate of a seabed line that holds the metres by which its echo begins ahead of it."""
-
 _CARRIED = {"transducer_depth": "line_origin", "depth_per_range": "line_direction"}
 _NEGLIGIBLE_DRAFT = 1.0  # m
-_ROUNDING = 0.01  # m
 
 
 def kind_of(line: Any) -> Kind | None:
@@ -167,29 +163,6 @@ def as_range(survey: xr.Dataset, line: Any, channel: int | None = None) -> xr.Da
             stacklevel=3,
         )
     return _convert(survey, line, "range", "range", channel)
-
-
-def leading_edge(survey: xr.Dataset, line: Any, channel: int | None = None) -> xr.DataArray:
-    """Give the range at which the echo of a line begins, which is the line's unless it says so."""
-    ranges = as_range(survey, line, channel)
-    if LEAD not in getattr(line, "coords", ()):
-        return ranges
-    lead = on_pings(survey, line[LEAD].reset_coords(drop=True))
-    return ranges.copy(data=(ranges.variable - lead.variable).data)
-
-
-def is_moved(old: Any, new: Any) -> Any:
-    """Mark where a line differs from another by more than a file's rounding."""
-    return ~(abs(new - old) <= _ROUNDING)
-
-
-def redrawn(line: xr.DataArray, metres: Any) -> xr.DataArray:
-    """Give a line other values. Where they differ, the line itself is where its echo begins."""
-    new = line.copy(deep=False, data=metres)
-    if LEAD not in line.coords:
-        return new
-    moved = is_moved(line.variable, new.variable)
-    return new.assign_coords({LEAD: line[LEAD].variable.where(~moved, 0.0)})
 
 
 def as_depth(line: Any, survey: xr.Dataset | None = None, channel: int | None = None) -> Any:

@@ -16,7 +16,7 @@ from ..labels import edited_line
 from ..model import InputError, Pings, channel_index, depth_at, map_pings, range_at
 from ..model.chunks import is_lazy
 from ..model.echogram import labelled, with_step
-from ..model.lines import LINE_ATTRS, as_line, is_moved, leading_edge, on_pings, redrawn
+from ..model.lines import as_line, on_pings
 
 if TYPE_CHECKING:
     from .steps import Recipe
@@ -26,6 +26,8 @@ SEABED, UPPER, ACCEPTED = "seabed", "upper", "accepted seabed"
 
 SAME = 0.3
 """The metres within which two lines agree."""
+
+_ROUNDING = 0.01  # m by which a found line may change on its way through a file.
 
 
 @dataclass(frozen=True)
@@ -82,42 +84,55 @@ def _decided(
     return np.where(np.isfinite(drawn) | (abs(accepted - depth) <= SAME), 1.0, confidence)
 
 
+def _is_moved(found: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    return np.isfinite(drawn) & ~(abs(drawn - found) <= _ROUNDING)
+
+
 def seabed_of(recipe: "Recipe", survey: xr.Dataset) -> xr.Dataset:
     """Find the seabed, and lay a person's line over it.
 
-    That line has a `confidence` of 1, and `is_moved` marks where it differs from the one found.
+    That line has a `confidence` of 1. `is_moved` marks where it differs from the one found.
     """
     main = channel_index(survey, recipe.frequency)
-    depth = confidence = _nowhere(survey)
     drawn, labels = _drawn(recipe, survey, SEABED), recipe.labels()
+    nowhere = _nowhere(survey)
+    found = xr.Dataset({"seabed_depth": nowhere, "confidence": nowhere})
     if recipe.seabed.enabled:
         found = echogram.find_seabed(
             survey, frequency=recipe.frequency, **recipe.seabed.arguments()
         )
         if drawn is None and not (labels and labels.line_edits(ACCEPTED)):
             return found
-        depth, confidence = found["seabed_depth"], found["confidence"]
-    drawn = _nowhere(survey) if drawn is None else drawn
-    accepted = edited_line(_nowhere(survey), labels, ACCEPTED) if labels else _nowhere(survey)
-    line = redrawn(depth, _per_ping(_overlaid, survey, depth, drawn).data)
-    line = line.rename("seabed_depth").assign_attrs(LINE_ATTRS["depth"])
-    return xr.Dataset(
-        {
-            "seabed_range": range_at(survey, line, channel=main),
-            "seabed_depth": line,
-            "confidence": _per_ping(_decided, survey, confidence, line, drawn, accepted),
-            "is_moved": is_moved(depth.variable, line.variable),
-        }
-    )
+    drawn = nowhere if drawn is None else drawn
+    accepted = edited_line(nowhere, labels, ACCEPTED) if labels else nowhere
+    depth = _per_ping(_overlaid, survey, found["seabed_depth"], drawn)
+    depth = as_line(survey, depth, "depth", "seabed_depth")
+    ranges = range_at(survey, depth, channel=main)
+    is_moved = _per_ping(_is_moved, survey, found["seabed_depth"], drawn)
+    edges = _per_ping(np.where, survey, is_moved, ranges, found.get("edge_range", ranges))
+    variables = {
+        "seabed_range": ranges,
+        "seabed_depth": depth,
+        "edge_range": as_line(survey, edges, "range", "edge_range", main),
+        "confidence": _per_ping(_decided, survey, found["confidence"], depth, drawn, accepted),
+        "is_moved": is_moved,
+    }
+    return xr.Dataset(variables)
 
 
 def _is_unsure(confidence: np.ndarray) -> np.ndarray:
     return ((confidence > 0) & (confidence < SURE)).astype(float)
 
 
+def edge_of(seabed: xr.Dataset) -> xr.DataArray:
+    """Give the line at which the seabed's echo begins, or else the seabed's own."""
+    return seabed["edge_range" if "edge_range" in seabed else "seabed_depth"]
+
+
 def _seabed_on_channels(recipe: "Recipe", survey: xr.Dataset, seabed: xr.Dataset) -> xr.DataArray:
     """Give the seabed's range on each channel. Where a person moved it, it holds for them all."""
-    line = leading_edge(survey, seabed["seabed_depth"])
+    main = channel_index(survey, recipe.frequency)
+    line = range_at(survey, depth_at(survey, edge_of(seabed), channel=main))
     if survey.sizes["channel"] == 1 or not recipe.seabed.enabled:
         return line
     edges = edge_by_channel(survey, line, recipe.seabed.edge)

@@ -14,7 +14,7 @@ from ...model.chunks import Pings, map_pings
 from ...model.decibels import NASC_PER_ABC, kernel, linear
 from ...model.echogram import channel_index, check, labelled, pings_of, range_axis
 from ...model.errors import DataWarning, InputError
-from ...model.lines import LINE_ATTRS, leading_edge
+from ...model.lines import LINE_ATTRS, as_range
 
 STRONG = 3.31
 """The metres by which a line must move for a strong correction, in Sarr et al. (2020)."""
@@ -32,15 +32,12 @@ _STEADY, _OFFSET_PINGS = 0.25, 500  # m, and the pings over which an offset must
 
 
 def given_line(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
-    """Give a line, its file, or what `find_seabed` found, as range on one channel.
-
-    It is where the line ends the water, which on a slope is ahead of a line that was found.
-    """
+    """Give a line, its file, or what `find_seabed` found, as range on one channel."""
     if isinstance(line, xr.Dataset):
-        line = line["seabed_range"]
+        line = line.get("edge_range", line["seabed_range"])
     elif isinstance(line, str | Path):
         line = read_any_line(line, float(survey["frequency"][channel]))
-    return leading_edge(survey, line, channel)
+    return as_range(survey, line, channel)
 
 
 def read_any_line(path: str | Path, frequency: float) -> xr.DataArray:

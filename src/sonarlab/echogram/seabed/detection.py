@@ -9,7 +9,7 @@ import xarray as xr
 from ...model.chunks import Input, PingNumbers, Pings, map_pings
 from ...model.echogram import channel_index, check_either, is_log, labelled, one_channel, pings_of
 from ...model.graph import fields
-from ...model.lines import LEAD, as_line
+from ...model.lines import as_line, as_range
 from . import edges, tracing
 from .candidates import FOOT, MOST, PEAK, SIGHT, find_candidates, witnessed_rise
 from .evidence import agreement, evidence
@@ -19,7 +19,7 @@ from .profiles import Cells, cells_of
 SURE = 0.5
 """The confidence under which an echo may as well be animals as the seabed."""
 
-_HOPELESS = -1.5  # Evidence under which a candidate is dropped.
+_EDGE = "edge_level"  # The attribute that marks a line as found, and holds its `edge`.
 _ENOUGH = 0.2  # The mean evidence of a path that gives that confidence.
 _PEAK_METRES, _PEAK_SHARE = 1.5, 0.06  # How far behind its edge an echo's peak is sought.
 _SAME_DIRECTION = 0.02  # In depth_per_range: channels further apart look at other ground.
@@ -63,7 +63,7 @@ def _scored_candidates(
     scores = np.full(echoes.shape[:2], -np.inf)
     exists = np.isfinite(echoes[..., FOOT])
     scores[exists] = evidence(echoes[exists])
-    is_likely = scores > _HOPELESS
+    is_likely = scores > tracing.HOPELESS
     rises = np.full(scores.shape, np.nan)
     for other in others:
         # One channel that agrees is enough, so the rest need not be asked.
@@ -72,7 +72,6 @@ def _scored_candidates(
         rises = np.fmax(rises, witnessed_rise(other.Sv, shift, found, asked, cells))
     scored = found[..., [FOOT, PEAK, PEAK]]
     scored[:, :MOST, 2] = scores + agreement(rises)
-    scored[:, :MOST][~is_likely] = np.nan
     return scored
 
 
@@ -130,13 +129,14 @@ def _picks(
     cells: Cells,
     edge: float,
 ) -> np.ndarray:
-    """Give each ping's range, depth, confidence and lead."""
+    """Give each ping's range, depth and confidence, and the range at which its echo begins."""
     starts, lead = edges.leading_edges(sv, path[:, 0], path[:, 1], time, cells, edge).T
     foot, _, support = path[edges.HALO : -edges.HALO].T
     # Where this channel missed the ping, or its edge is unclear, the candidate's foot serves.
-    ranges = np.where(np.isnan(starts), foot, starts + lead)
+    starts = np.where(np.isnan(starts), foot, starts)
+    ranges = starts + np.nan_to_num(lead)
     support = np.maximum(np.nan_to_num(support), 1e-3 * np.isfinite(foot))
-    return np.c_[ranges, depth + slope * ranges, support / (support + _ENOUGH), np.nan_to_num(lead)]
+    return np.c_[ranges, depth + slope * ranges, support / (support + _ENOUGH), starts]
 
 
 def find_seabed(
@@ -175,8 +175,8 @@ def find_seabed(
         the echo may be animals, and a run integrates nothing there. Lazy if `survey` is.
 
         On a steep slope the side of the beam meets the ground first. The line is then the ground
-        under the transducer, and its coordinate `echo_lead` holds the metres by which the echo
-        begins sooner. `limit` ends the water there.
+        under the transducer, and `edge_range` is where its echo begins. `limit` ends the water
+        there. A fish finder's log has no `edge_range`.
 
     Examples
     --------
@@ -203,25 +203,39 @@ def find_seabed(
             trailing={"field": 4},
             dtype=float,
         )
-    ranges, depths, confidence, *lead = (
+    ranges, depths, confidence, *starts = (
         xr.DataArray(each, dims="ping_time") for each in fields(picks.data)
     )
-    return xr.Dataset(
-        {
-            "seabed_range": as_line(survey, ranges, "range", "seabed_range", channel),
-            "seabed_depth": as_line(survey, depths, "depth", "seabed_depth"),
-            "confidence": labelled(confidence, survey, "confidence", units="1"),
-        },
-        {LEAD: lead[0].variable} if lead else None,
-    )
+    found = {
+        "seabed_range": as_line(survey, ranges, "range", "seabed_range", channel),
+        "seabed_depth": as_line(survey, depths, "depth", "seabed_depth"),
+    }
+    if starts:
+        found = {name: line.assign_attrs({_EDGE: float(edge)}) for name, line in found.items()}
+        found["edge_range"] = as_line(survey, starts[0], "range", "edge_range", channel)
+    return xr.Dataset(found | {"confidence": labelled(confidence, survey, "confidence", units="1")})
 
 
 def _sooner(
-    line: np.ndarray, time: np.ndarray, sv: np.ndarray, cells: Cells, edge: float
+    line: np.ndarray, time: np.ndarray, sv: np.ndarray, cells: Cells, edge: float, slopes_only: bool
 ) -> np.ndarray:
+    """Move a line to its echo's leading edge; with `slopes_only`, where a slope parts them."""
     peak = line * (1 + _PEAK_SHARE) + _PEAK_METRES
-    ranges = edges.leading_edges(sv, line, peak, time, cells, edge)[:, 0]
-    return np.fmin(line[edges.HALO : -edges.HALO], ranges)
+    starts, lead = edges.leading_edges(sv, line, peak, time, cells, edge).T
+    line = line[edges.HALO : -edges.HALO]
+    return np.where(slopes_only & ~(lead > 0), line, np.fmin(line, starts))
+
+
+def _moved(
+    survey: xr.Dataset, line: xr.DataArray, edge: float, channel: int | None
+) -> xr.DataArray:
+    function = partial(
+        _sooner, cells=cells_of(survey), edge=float(edge), slopes_only=channel is not None
+    )
+    inputs = [Pings(line).with_halo(edges.HALO), _times(survey, edges.HALO)]
+    inputs += pings_of(survey, "Sv", channel=channel)
+    ranges = map_pings(function, survey, *inputs, name="sooner", dtype=float)
+    return as_line(survey, ranges, "range", "edge_range")
 
 
 def edge_by_channel(survey: xr.Dataset, line: xr.DataArray, edge: float) -> xr.DataArray:
@@ -229,7 +243,12 @@ def edge_by_channel(survey: xr.Dataset, line: xr.DataArray, edge: float) -> xr.D
 
     A wider beam meets a slope sooner, and a compressed pulse has side lobes ahead of it.
     """
-    function = partial(_sooner, cells=cells_of(survey), edge=float(edge))
-    inputs = Pings(line).with_halo(edges.HALO), _times(survey, edges.HALO), *pings_of(survey, "Sv")
-    ranges = map_pings(function, survey, *inputs, name="sooner", dtype=float)
-    return as_line(survey, ranges, "range", "seabed_range")
+    return _moved(survey, line, edge, None)
+
+
+def clear_of_slopes(survey: xr.Dataset, line: xr.DataArray) -> xr.DataArray:
+    """Give a line as range. If `find_seabed` found it, move it out of the echo of any slope."""
+    ranges = as_range(survey, line)
+    if _EDGE not in getattr(line, "attrs", ()):
+        return ranges
+    return _moved(survey, ranges, line.attrs[_EDGE], channel_index(survey))

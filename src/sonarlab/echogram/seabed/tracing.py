@@ -12,7 +12,11 @@ _TILE = 256  # Pings that are decided together. Tiles are counted from the surve
 _CONTEXT = 192  # Pings on each side of a tile that have a say.
 HALO = _TILE + _CONTEXT
 
+HOPELESS = -1.5
+"""The evidence under which a candidate cannot carry a path."""
+
 _OPEN_END = 40.0  # The cost of an end far from the limit of the range.
+_ISLAND = 1.0  # The mean evidence that a path with two such ends needs, however long it is.
 _SKIP = 0.4  # The cost of a ping that could see the path, and has no candidate on it.
 _MOST_SKIPPED = 20  # Such pings in a row.
 _LONGEST_GAP = 60  # Pings in a row, counting those with no data.
@@ -48,6 +52,46 @@ def _end_cost(metres: float, sight: float, seconds: float) -> float:
 
 
 @kernel
+def _is_island(
+    ranges: np.ndarray,
+    evidence: np.ndarray,
+    sight: np.ndarray,
+    seconds: np.ndarray,
+    chosen: np.ndarray,
+    start: int,
+    end: int,
+) -> bool:
+    """Say whether a path begins and ends in open water, and is no more than a school may be."""
+    for p, beside in ((start, start - 1), (end, end + 1)):
+        if not 0 <= beside < chosen.size:
+            return False
+        elapsed = abs(seconds[beside] - seconds[p])
+        if _end_cost(ranges[p, chosen[p], 0], sight[beside], elapsed) < _OPEN_END / 2:
+            return False
+    surplus = 0.0
+    for p in range(start, end + 1):
+        surplus += evidence[p, chosen[p]] - _ISLAND if chosen[p] >= 0 else 0.0
+    return surplus < 0
+
+
+@kernel
+def _fill(
+    ranges: np.ndarray, seconds: np.ndarray, chosen: np.ndarray, start: int, end: int
+) -> None:
+    """Give each ping that a path skipped any echo that lies on it, however unlikely by itself."""
+    before = start
+    for p in range(start + 1, end):
+        if chosen[p] >= 0:
+            before = p
+            continue
+        metres = ranges[before, chosen[before], 0]
+        tolerance = _tolerance(metres, seconds[p] - seconds[p - 1])
+        for k in range(ranges.shape[1]):
+            if chosen[p] < 0 and abs(ranges[p, k, 0] - metres) < tolerance:
+                chosen[p] = k
+
+
+@kernel
 def _best_path(
     ranges: np.ndarray, evidence: np.ndarray, sight: np.ndarray, seconds: np.ndarray
 ) -> np.ndarray:
@@ -61,7 +105,7 @@ def _best_path(
         ended[p + 1], last[p + 1] = ended[p], last[p]
         for k in range(most):
             metres, peak = ranges[p, k]
-            if metres != metres:
+            if not evidence[p, k] > HOPELESS:
                 continue
             best = ended[p]
             if p > 0:
@@ -90,10 +134,18 @@ def _best_path(
                 ended[p + 1], last[p + 1] = closed, p * most + k
     chosen = np.full(pings, -1)
     node = last[pings]
+    end = node // most
     while node >= 0:
         p, k = divmod(node, most)
         chosen[p] = k
-        node = origin[p, k] if origin[p, k] >= 0 else last[p]
+        node = origin[p, k]
+        if node < 0:
+            if _is_island(ranges, evidence, sight, seconds, chosen, p, end):
+                chosen[p : end + 1] = -1
+            else:
+                _fill(ranges, seconds, chosen, p, end)
+            node = last[p]
+            end = node // most
     return chosen
 
 
@@ -104,7 +156,7 @@ def _support(evidence: np.ndarray, chosen: np.ndarray, seconds: np.ndarray, p: i
     for q in range(max(p - _NEIGHBOURS, 0), min(p + _NEIGHBOURS + 1, chosen.size)):
         if chosen[q] >= 0:
             weight = _continuity(abs(seconds[q] - seconds[p]) / max(abs(q - p), 1))
-            total += weight * evidence[q, chosen[q]]
+            total += weight * max(evidence[q, chosen[q]], HOPELESS)
             weights += weight
     return total / weights
 
