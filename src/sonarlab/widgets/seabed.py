@@ -19,12 +19,12 @@ from ..labels import Labels, edited_line
 from ..model.echogram import channel_index, check
 from ..model.errors import InputError
 from ..model.files import PathLike, kept
-from ..model.lines import depth_at, is_moved, redrawn
+from ..model.lines import as_line, depth_at, range_at
 from ..plot import elements
 from ..plot.elements import styled
 from ..plot.views import every_ping, fits
 from ..recipe import Recipe
-from ..recipe.lines import ACCEPTED
+from ..recipe.lines import ACCEPTED, edge_of
 from ..recipe.review import doubts, queue, suggestion, undecided
 from .base import Start
 from .context import with_context
@@ -225,12 +225,25 @@ class SeabedReview(Echogram):
 
     def _seabed(self) -> xr.Dataset:
         """Give the line as a run takes it: where a person has decided, it is sure."""
-        unedited = self._unedited
-        depth = edited_line(unedited["seabed_depth"], self.labels)
-        moved = is_moved(unedited["seabed_depth"], depth) | unedited.get("is_moved", False)
-        confidence = unedited["confidence"].where(undecided(depth, self.labels), 1.0)
-        columns = {"confidence": confidence.variable, "is_moved": moved.variable}
-        return xr.Dataset({"seabed_depth": depth, **columns})
+        depth = edited_line(self._unedited["seabed_depth"], self.labels)
+        seabed = self._moved_to(self._unedited, depth)
+        confidence = self._unedited["confidence"].where(undecided(depth, self.labels), 1.0)
+        return seabed.assign(confidence=confidence.variable)
+
+    def _moved_to(self, seabed: xr.Dataset, depth: xr.DataArray) -> xr.Dataset:
+        """Give a seabed other depths. Where they differ, its echo is taken to begin at the line."""
+        is_moved = depth.notnull().values & (depth.values != seabed["seabed_depth"].values)
+        drawn = range_at(self._pings, depth, channel=self._channel)
+        found = range_at(self._pings, edge_of(seabed), channel=self._channel)
+        edge = found.variable.where(~is_moved, drawn.variable)
+        if "is_moved" in seabed:
+            is_moved |= seabed["is_moved"].values
+        variables = {
+            "seabed_depth": depth,
+            "edge_range": as_line(self._pings, edge, "range", "edge_range", self._channel),
+            "is_moved": ("ping_time", is_moved),
+        }
+        return xr.Dataset(variables)
 
     def _stretch(self) -> slice:
         """Give the pings of the stretch, and one on each side, as a line needs two."""
@@ -301,7 +314,7 @@ class SeabedReview(Echogram):
             return f"{with_line} There is no suggestion."
         depth = seabed["seabed_depth"]
         suggested = self._suggested.reindex_like(depth).fillna(depth.variable)
-        nasc = self._nasc(pings, redrawn(depth, suggested.values).to_dataset())
+        nasc = self._nasc(pings, self._moved_to(seabed, suggested))
         return f"{with_line} With the suggestion, NASC is {_in_words(nasc)}."
 
     def _go_to_stretch(self, line: xr.DataArray) -> None:
