@@ -105,8 +105,9 @@ def test_the_console_gives_the_account_and_points_to_the_queue(troubled):
     for expected in (
         "Seabed: found in 79% of pings",
         "lost or unsure in 21%",
-        "Doubtful: 3 of 6 intervals (2 with a stretch of seabed to review; 1 with a cell as loud",
-        "Thin: 2 of 6 intervals",
+        "Doubtful: of 6 intervals, 2 at 38 kHz, 3 at 120 kHz",
+        "2 with a stretch of seabed to review; 1 with a cell as loud",
+        "Thin: of 6 intervals, 1 at 38 kHz, 2 at 120 kHz",
         "to review: 2. review.csv",
         "CHECK THE SEABED: 1 of 6",
     ):
@@ -185,7 +186,7 @@ def test_an_upward_run_speaks_of_the_surface_and_asks_no_network(tmp_path, monke
         transducer_depth=survey.transducer_depth + planted.SEABED,
         depth_per_range=-survey.depth_per_range,
     )
-    settings = {"frequency": 38e3, "review": {"enabled": True}, "false_seabed": {"enabled": False}}
+    settings = {"frequency": 38e3, "review": {"enabled": True}}
     report, said = run(survey, tmp_path, **settings)
     parts = (report.summary, report.echograms, report.review, report.nasc, report.account)
     words = (said + "".join(map(text, parts))).lower()
@@ -243,7 +244,9 @@ def test_an_interval_or_a_channel_with_no_water_still_has_its_rows(tmp_path):
     assert len(dry) == 7
     assert dry["NASC"].isna().all() and dry["Thin"].all()
     assert dry[["Good_samples", "No_data_samples"]].eq(0).all(axis=None)
-    assert "none" in said and "none" in text(report.account)
+    assert "No water at all counted at 120 kHz." in said
+    assert "120 kHz, after: as integrated. There are no data" in text(report.echograms)
+    assert "<td>none</td>" in text(report.account)
     assert "to the end of the recording" in text(report.nasc)
 
 

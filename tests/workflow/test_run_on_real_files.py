@@ -22,5 +22,12 @@ def test_the_run_completes(path, tmp_path):
     assert set(cells["Frequency"]) == set(survey.frequency.values / 1e3)
     assert np.isfinite(cells["NASC"]).any() and not (cells["NASC"] < 0).any()
     assert sl.io.read_line(tmp_path / "seabed.evl").size == survey.sizes["ping_time"]
-    for part in (report.summary, report.echograms, report.track, report.nasc, report.schools):
+    account = pd.read_csv(tmp_path / "account.csv")
+    taken = account.loc[:, "near_field":"threshold"].sum(axis=1)
+    error = abs(account["recorded"] - taken - account["NASC"].fillna(0))
+    assert (error < 0.01 + 1e-12 * account["recorded"]).all()
+    assert set(cells["Interval"]) == set(account["Interval"])
+    assert cells["NASC"].sum() == pytest.approx(account["NASC"].sum(), rel=1e-5, abs=0.01)
+    parts = [report.summary, report.echograms, report.track, report.nasc, report.account]
+    for part in [*parts, report.schools]:
         assert part().data

@@ -169,6 +169,8 @@ def _curves(curves: dict[str, hv.Curve], markers: Sequence[Any] = (), **options:
             styled(hv.Scatter(named), color=colour, size=4, tools=["hover"]),
         ]
     frame = {"responsive": True, "height": 300, "show_grid": True, "legend_position": "right"}
+    # The padding keeps the first and the last marker whole.
+    options = {"title": "", "padding": (0.02, 0.05)} | options
     return styled(hv.Overlay([*layers, *markers]), **frame, **options)
 
 

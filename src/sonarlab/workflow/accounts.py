@@ -67,6 +67,8 @@ def step_titles(account: xr.Dataset, recipe: Recipe, boundary: str) -> dict[str,
     titles = {name: name.replace("_", " ").capitalize() for name in steps_of(account)}
     titles["seabed"] = f"{boundary.capitalize()} and beyond"
     titles["unsure_seabed"] = f"Lost or unsure {boundary}"
+    if "false_seabed" in titles:
+        titles["false_seabed"] = f"False {boundary}"
     if recipe.limits.near is not None:
         titles["near_field"] = f"Nearer than {recipe.limits.near:g} m"
     if recipe.limits.far is not None:

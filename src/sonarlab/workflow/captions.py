@@ -32,13 +32,12 @@ def echograms(boundary: str, label: str, **is_drawn: Any) -> str:
     return " ".join(sentences).format(boundary=boundary, label=label)
 
 
-def review(boundary: str, judge: str, count: int, listed: int) -> str:
+def review(boundary: str, judge: str, count: int, listed: int, *, has_line: bool) -> str:
     """Say how many stretches are in doubt, and what put them there."""
-    text = f"Stretches in doubt: {count:,}. Pings whose {boundary} is lost or unsure are queued. "
-    if judge:
-        text += f"The rest of the line was judged by {judge}."
-    else:
-        text += "The rest of the line was not judged."
+    text = f"Stretches in doubt: {count:,}. Pings whose {boundary} is lost or unsure are queued."
+    if has_line:
+        verdict = f"judged by {judge}" if judge else "not judged"
+        text += f" The rest of the line was {verdict}."
     if count > listed:
         text += f" These {listed} have the most at stake; review.csv has them all."
     return text

@@ -22,10 +22,9 @@ def _share(part: float) -> str:
 def of_seabed(depth: xr.DataArray, blanked: np.ndarray, recipe: Recipe) -> str:
     """Say in how many pings the seabed or surface was found, and in how many it was not trusted."""
     found = depth.values[depth.notnull().values & ~blanked]
-    if not (found.size or blanked.any()):
-        return "found in no ping" if recipe.seabed.enabled else "not sought"
-    text = f"found in {_share(found.size / depth.size)} of pings"
+    text = "found in no ping" if recipe.seabed.enabled else "not sought"
     if found.size:
+        text = f"found in {_share(found.size / depth.size)} of pings"
         text += f", from {found.min():z.1f} to {found.max():z.1f} m deep"
     if blanked.any():
         text += f"; lost or unsure in {_share(blanked.mean())}, which are no data"
@@ -64,17 +63,18 @@ def of_regions(
 
 
 def _intervals(mark: xr.DataArray) -> str:
-    """Count the intervals that have a mark, and name the channels if not all have it."""
-    text = f"{int(mark.any('channel').sum()):,} of {mark.sizes['interval']:,} intervals"
-    has_mark = mark.any("interval").values
-    if has_mark.all():
-        return text
-    labels = np.array(channel_labels(mark.to_dataset(name="mark")))
-    return f"{text}, at {', '.join(labels[has_mark])} kHz"
+    """Count the intervals that have a mark: on each channel, if the channels differ."""
+    counts = mark.sum("interval").values
+    total = mark.sizes["interval"]
+    if (mark.any("channel") == mark.all("channel")).all():
+        return f"{counts[0]:,} of {total:,} intervals"
+    labels = channel_labels(mark.to_dataset(name="mark"))
+    each = [f"{n:,} at {label} kHz" for n, label in zip(counts, labels, strict=True) if n]
+    return f"of {total:,} intervals, {', '.join(each)}"
 
 
 def of_marks(account: xr.Dataset, boundary: str) -> list[str]:
-    """Say how many intervals are marked, on any channel, and why."""
+    """Say how many intervals are marked, and why."""
     lines = []
     if account["doubtful"].any():
         counts = {
@@ -86,6 +86,10 @@ def of_marks(account: xr.Dataset, boundary: str) -> list[str]:
     if account["thin"].any():
         reason = f"under {THIN:.0%} of the water beyond the near field counted"
         lines.append(f"Thin: {_intervals(account['thin'])} ({reason}).")
+    is_dry = (account["counted"] == 0).all("interval").values
+    if is_dry.any():
+        labels = np.array(channel_labels(account))[is_dry]
+        lines.append(f"No water at all counted at {' or '.join(labels)} kHz.")
     return lines or ["No interval is doubtful or thin."]
 
 

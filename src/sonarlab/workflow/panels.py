@@ -12,7 +12,7 @@ from ..model.time import milliseconds, pauses
 from ..plot import elements
 from ..plot.elements import styled
 from ..recipe.sections import View
-from .page import figure
+from .page import figure, paragraphs
 
 _MOST_POINTS, _MOST_LINES, _MOST_SPANS = 4000, 200, 1000
 
@@ -60,6 +60,8 @@ class Panels:
 
     def echogram(self, pixels: xr.DataArray, title: str, overlays: list[Any]) -> str:
         """Give Sv on (ping, depth) as HTML, where `ping` is the first in each column."""
+        if pixels.isnull().all():
+            return paragraphs([f"{title}. There are no data to draw."])
         if pixels.sizes["ping"] > 1:
             width = int(pixels["ping"][1])
             pixels = pixels.assign_coords(ping=pixels["ping"] + (width - 1) / 2)

@@ -128,7 +128,8 @@ class Report(RunReport):
     def review(self) -> HTML:
         """List the stretches of the seabed line that most need a look."""
         queue = pd.read_csv(self.folder / "review.csv")
-        if queue.empty and self._seabed.isnull().all():
+        has_line = bool(self._seabed.notnull().any())
+        if queue.empty and not has_line:
             return HTML("")
         table = {
             "Start (UTC)": queue["start_time"].astype(str).str[:19],
@@ -138,7 +139,8 @@ class Report(RunReport):
             "Mean NASC at stake (m²/nmi²)": queue["NASC"],
             "Reason": queue["reason"],
         }
-        text = captions.review(self._boundary, self._figures.attrs["by"], len(queue), _LISTED)
+        judge = self._figures.attrs["by"]
+        text = captions.review(self._boundary, judge, len(queue), _LISTED, has_line=has_line)
         rows = tabulated(pd.DataFrame(table)[:_LISTED], "{:,.2f}") if len(queue) else ""
         return HTML(f"<h2>{self._boundary.capitalize()} to review</h2>{paragraphs([text])}{rows}")
 
