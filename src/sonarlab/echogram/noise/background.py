@@ -33,6 +33,7 @@ _MAX_CELL_SPAN = 1.0  # dB. Close in it climbs so fast that a few cells would be
 _ECHO_SPAN_SHARE = 0.7  # Echoes alone can reach this share of those spans.
 _HIDDEN_NOISE = -25.0  # dB re the quietest cell, where that cell holds echoes.
 _QUIET_RECEIVER = to_linear(-162.0)  # At 1 m. Noise that echoes hide is rarely any lower.
+_FAINT = -100.0  # Sv. Noise that stays under it to the end of the ping costs no NASC to remove.
 
 # Noise over the cap needs more proof, since taking a layer for it would empty the water.
 _LOUD_NOISE_TOLERANCE = to_linear(3.0)
@@ -102,8 +103,11 @@ def _span_under(power: np.ndarray, spans: np.ndarray, limit: float) -> tuple[flo
 
 
 @kernel
-def _noise_power(power: np.ndarray, spans: np.ndarray, cap: float) -> float:
-    """Estimate the noise at 1 m from a window's mean power in each cell."""
+def _noise_power(power: np.ndarray, spans: np.ndarray, floor: float, cap: float) -> float:
+    """Estimate the noise at 1 m from a window's mean power in each cell.
+
+    A quietest cell under `floor` is taken for noise without proof.
+    """
     lowest = _quietest(power)
     if lowest == np.inf:
         return 0.0
@@ -114,7 +118,7 @@ def _noise_power(power: np.ndarray, spans: np.ndarray, cap: float) -> float:
     # The estimate slides between the two cases, so that it makes no step in a layer.
     echo_weight = min(max((1 - share) / (1 - _ECHO_SPAN_SHARE), 0.0), 1.0)
     noise = lowest * 10 ** (echo_weight * _HIDDEN_NOISE / 10)
-    noise = max(noise, min(lowest, _QUIET_RECEIVER))
+    noise = max(noise, min(lowest, floor))
     span, count = _span_under(power, spans, lowest * _LOUD_NOISE_TOLERANCE)
     if span >= _LOUD_NOISE_SPAN and count >= _LOUD_NOISE_SHARE * np.sum(power > 0):
         return float(noise)
@@ -135,16 +139,18 @@ def _noise_by_ping(
     halo = pings // 2
     quietest = np.array([_quietest(ping) for ping in cells])
     spans = np.empty(edges.size - 1)
+    floor = _QUIET_RECEIVER
     noise = np.empty(absorption.size)
     for p in range(noise.size):
         if p == 0 or absorption[p] != absorption[p - 1]:
             gain = time_varied_gain(edges, absorption[p])
             spans = np.clip(np.diff(gain), _MIN_CELL_SPAN, _MAX_CELL_SPAN)
+            floor = max(_QUIET_RECEIVER, 10 ** ((_FAINT - gain[-1]) / 10))
         first, stop = window(times, p + halo, halo, seconds / 2)
         stop = min(stop, p + pings)  # An even window has one ping fewer after than before.
         limit = quietest[p + halo] * _MAX_NOISE_STEP
         power = _mean_power(cells[first:stop], quietest[first:stop], limit)
-        noise[p] = _noise_power(power, spans, cap)
+        noise[p] = _noise_power(power, spans, floor, cap)
     return noise
 
 
