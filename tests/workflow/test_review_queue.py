@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pytest
 
@@ -31,6 +32,19 @@ def test_a_lost_seabed_is_queued_with_or_without_the_network(dropout, enabled):
     assert stretch.blanked_pings == pytest.approx(40, abs=2)
     assert stretch.reason.startswith("the seabed is lost")
     assert stretch.NASC > 0
+
+
+def test_the_doubts_of_a_given_line_compute_beside_its_seabed(dropout, tmp_path):
+    given = sl.echogram.find_seabed(dropout)["seabed_depth"].interpolate_na("ping_time")
+    given[200:210] += 1.5
+    sl.io.write_line(given, tmp_path / "given.evl")
+    recipe, survey = sl.Recipe(seabed={"line": str(tmp_path / "given.evl")}), dropout.chunk()
+    seabed = recipe.find_seabed(survey)
+    pings, _ = dask.compute(doubts(survey, seabed["seabed_range"], recipe), seabed)
+    assert not pings["blanked"].any()
+    table = queue(pings, np.ones(300, bool))
+    [reason] = table.query("first_ping <= 205 <= last_ping")["reason"]
+    assert "the line lets in the seabed" in reason
 
 
 def test_decided_pings_leave_the_queue(dropout):

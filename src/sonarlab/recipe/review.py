@@ -11,7 +11,9 @@ from ..echogram.air import looks_up
 from ..echogram.seabed.comparison import COARSEST
 from ..echogram.seabed.review import DOUBTFUL, stretches, weighed
 from ..labels import Labels
+from ..model.chunks import Pings, map_pings
 from ..model.echogram import range_axis
+from ..model.graph import fields
 from ..model.lines import on_pings
 from .lines import ACCEPTED, SAME, blanked_pings, bounded
 
@@ -72,19 +74,29 @@ def _water_and_blanked(survey: xr.Dataset, recipe: "Recipe") -> tuple[xr.Dataset
     return limited.water, blanked_pings(survey, limited)
 
 
-def _reason(
-    blanked: np.ndarray, line: np.ndarray, found: np.ndarray, judged: np.ndarray, doubt: np.ndarray
+def _verdicts(
+    blanked: np.ndarray,
+    unused: np.ndarray,
+    line: np.ndarray,
+    found: np.ndarray,
+    judged: np.ndarray,
+    doubt: np.ndarray,
+    stake: np.ndarray,
 ) -> np.ndarray:
+    """Give each ping's doubt, its stake and the code of its reason."""
+    is_blanked = blanked > 0
     has_line = np.isfinite(line)
+    is_doubted = doubt > DOUBTFUL
     applies = {
-        "lost": blanked & ~has_line,
-        "unsure": blanked,
-        "gap": (doubt > DOUBTFUL) & ~has_line & np.isfinite(found),
-        "inside": (doubt > DOUBTFUL) & ~(judged >= doubt),
-        "judged": doubt > DOUBTFUL,
+        "lost": is_blanked & ~has_line,
+        "unsure": is_blanked,
+        "gap": is_doubted & ~has_line & np.isfinite(found),
+        "inside": is_doubted & ~(judged >= doubt),
+        "judged": is_doubted,
     }
-    codes = list(range(1, len(_REASONS) + 1))
-    return np.select([applies[name] for name in _REASONS], codes).astype(np.int8)
+    reason = np.select([applies[name] for name in _REASONS], list(range(1, len(_REASONS) + 1)))
+    # A blanked ping puts all of its water at stake.
+    return np.c_[np.where(is_blanked, 1.0, doubt), np.where(is_blanked, unused, stake), reason]
 
 
 def doubts(
@@ -104,22 +116,25 @@ def doubts(
     found = _found(survey, line, recipe)
     if _is_judged(survey, recipe):
         judged, by = _judged(survey, line, recipe)
-        pings = weighed(survey, line, found, judged, recipe.frequency, recipe.seabed.offset)
+        weights = weighed(survey, line, found, judged, recipe.frequency, recipe.seabed.offset)
     else:
-        judged, by = xr.zeros_like(blanked, float), ""
-        pings = xr.Dataset({"doubt": judged, "stake": judged})
-    # A blanked ping puts all of its water at stake.
+        judged, by = xr.DataArray(np.zeros(line.size), dims="ping_time"), ""
+        weights = xr.Dataset({"doubt": judged, "stake": judged})
     unused = echogram.nasc_between(
         survey, water["near_range"], water["far_range"], frequency=recipe.frequency
     )
-    pings = pings.assign(line=line.variable, found=found.variable, blanked=blanked.variable)
-    pings["stake"] = pings["stake"].where(~pings["blanked"], unused.variable)
-    pings["doubt"] = pings["doubt"].where(~pings["blanked"], 1.0)
-    inputs = [blanked, line, found, judged, pings["doubt"]]
-    pings["reason"] = xr.apply_ufunc(
-        _reason, *(each.variable for each in inputs), dask="parallelized", output_dtypes=[np.int8]
+    inputs = map(Pings, [blanked, unused, line, found, judged, weights["doubt"], weights["stake"]])
+    verdicts = map_pings(
+        _verdicts, survey, *inputs, name="doubts", trailing={"field": 3}, dtype=float
     )
-    return pings.assign_attrs(by=by, boundary=boundary_of(survey))
+    doubt, stake, reason = fields(verdicts.data)
+    arrays = {"line": line.data, "found": found.data, "blanked": blanked.data}
+    arrays |= {"doubt": doubt, "stake": stake, "reason": reason}
+    return xr.Dataset(
+        {name: ("ping_time", array) for name, array in arrays.items()},
+        {"ping_time": survey["ping_time"].variable},
+        {"by": by, "boundary": boundary_of(survey)},
+    )
 
 
 def queue(pings: xr.Dataset, left: np.ndarray) -> pd.DataFrame:
@@ -131,7 +146,7 @@ def queue(pings: xr.Dataset, left: np.ndarray) -> pd.DataFrame:
         pings["ping_time"].values, pings["doubt"].values * left, pings["stake"].values
     )
     words = [text.format(boundary=pings.attrs["boundary"]) for text in _REASONS.values()]
-    codes = pings["reason"].values * left
+    codes = pings["reason"].values.astype(int) * left
     is_blanked = pings["blanked"].values & left
     spans = list(map(slice, table["first_ping"], table["last_ping"] + 1))
     reasons = []
