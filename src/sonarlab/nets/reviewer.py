@@ -107,10 +107,11 @@ def _predict(network: _Network, uncertainty: bool, rows: np.ndarray) -> np.ndarr
 
 
 def simulated(seeds: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Give the profiles and labels of simulated seabeds, each under three lines."""
+    """Give the profiles and labels of calm and rough simulated seabeds, each under three lines."""
     stretches = []
     for seed in seeds:
-        made, rng = seabed(pings=160, seed=seed, wrong=0.15), np.random.default_rng(seed)
+        made = seabed(pings=160, seed=seed, wrong=0.15, rough=seed % 2 == 1)
+        rng = np.random.default_rng(seed)
         sv, true, axis = made.survey["Sv"].values[0], made.true.values, range_axis(made.survey)
         for line in (
             made.automatic.values,

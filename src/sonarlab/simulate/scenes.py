@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..model.decibels import to_linear
 from ..model.errors import require_positive
+from . import conditions
 from .water import (
     SHIP_DEPTH,
     SPACING,
@@ -65,6 +67,9 @@ def scene(
     heave: float = 0.5,
     faults: bool = True,
     start: str = "2024-06-01T08:00",
+    softness: float = 0.0,
+    air: float = 0.0,
+    weakened: float = 0.0,
 ) -> Scene:
     """Simulate a ship's echosounder survey, with a ping each second.
 
@@ -93,6 +98,12 @@ def scene(
         Whether to add interference, and attenuated and lost pings.
     start : str
         The time of the first ping, UTC.
+    softness : float, default 0.0
+        The dB by which the seabed's echo is weaker than that of sand. Mud is about 20.
+    air : float, default 0.0
+        The metres under the transducer that plumes of air reach at most.
+    weakened : float, default 0.0
+        The share of pings that bad weather weakens by 14 dB, in runs of three.
 
     Returns
     -------
@@ -124,11 +135,17 @@ def scene(
     if seabed:
         water.sv *= depth < floor[:, None]
         bed += _boundaries(rng, ranges, floor - draft, draft) * water.gain([2, 0, -1, -3, -5])
-        bed *= 0.3 + 0.7 * speckle(rng, bed.shape)
+        bed *= (0.3 + 0.7 * speckle(rng, bed.shape)) * np.float32(to_linear(-softness))
+    # The weather has its own random numbers, so that the same animals swim under any weather.
+    weather = np.random.default_rng([seed, 1])
+    if air:
+        under = np.broadcast_to(ranges, depth.shape)
+        bed += conditions.air(weather, under, conditions.air_depths(weather, pings, air))
+    bad = conditions.bad_pings(weather, pings, weakened)
 
     bottom = floor if seabed else np.full(pings, np.nan)
     variables = {"transducer_depth": draft, **course(pings, transects, speed, start)}
-    return record(water, bed, schools, (bottom, bottom - draft), faults, variables)
+    return record(water, bed, schools, (bottom, bottom - draft), faults, variables, bad)
 
 
 def survey(**settings: Any) -> xr.Dataset:

@@ -10,6 +10,7 @@ from ..model.decibels import to_decibels
 from ..model.echogram import make_echogram
 from ..model.errors import require_positive
 from ..model.provenance import simulation
+from . import conditions
 from .water import smooth, speckle
 
 _DB = np.float32(np.log(10) / 10)
@@ -68,6 +69,26 @@ def _animals(
     return tops
 
 
+def _roughened(survey: xr.Dataset, floor: np.ndarray, rng: np.random.Generator) -> xr.Dataset:
+    """Plant each condition of a rough sea with a chance of one in three."""
+    is_thick, is_soft, has_air, has_alias, is_windy = rng.random(5) < 1 / 3
+    if is_thick:
+        survey = conditions.thickened(survey, floor, rng.uniform(0.02, 0.08) * floor.min())
+    if is_soft:
+        survey = conditions.softened(survey, floor, rng.uniform(5, 25))
+    if has_air:
+        depths = conditions.air_depths(rng, floor.size, min(floor.min() / 3, 15))
+        under = np.broadcast_to(survey["range"].values, survey["Sv"].shape[1:])
+        survey = conditions.with_echoes(survey, conditions.air(rng, under, depths))
+    if has_alias:
+        alias = conditions.false_seabed(rng, survey, rng.uniform(-70, -50))
+        survey = conditions.with_echoes(survey, alias)
+    if is_windy:
+        bad = conditions.bad_pings(rng, floor.size, rng.uniform(0.1, 0.5))
+        survey = conditions.weakened(survey, bad, rng.uniform(6, 15))
+    return survey
+
+
 def seabed(
     *,
     pings: int = 2000,
@@ -77,6 +98,7 @@ def seabed(
     slope: float | None = None,
     peak: float | None = None,
     wrong: float = 0.01,
+    rough: bool = False,
 ) -> Seabed:
     """Simulate a seabed with slopes, soft ground, further echoes, animals on it, noise and faults.
 
@@ -95,6 +117,9 @@ def seabed(
         The Sv of level ground, in dB re 1 m-1; from -28 to 5.
     wrong : float, default 0.01
         The share of pings in which the automatic line is off by 3.31 m or more.
+    rough : bool, default False
+        Whether to add some conditions of a rough sea: a seabed up to 25 dB softer, or with the
+        thick echo of a deep slope; air; up to half of the pings weakened; and a false seabed.
 
     Returns
     -------
@@ -181,6 +206,8 @@ def seabed(
         range=spacing * np.arange(ranges.size),
         attrs=simulation(),
     )
+    if rough:
+        survey = _roughened(survey, floor, np.random.default_rng([seed, 1]))
     picks = tops + [
         (own, floor[own] * rng.uniform(0.2, 0.9))
         for own in dropouts + spikes[:: 1 + len(spikes) * 200 // pings]

@@ -201,11 +201,16 @@ def record(
     boundary: tuple[np.ndarray, np.ndarray],
     faults: bool,
     variables: dict[str, Any],
+    weakened: np.ndarray | bool = False,
 ) -> Scene:
-    """Add a sounder's noise and faults to animals and a boundary, at a (depth, range)."""
+    """Add a sounder's noise and faults to animals and a boundary, at a (depth, range).
+
+    `weakened` marks the pings that are attenuated, beside those that `faults` brings.
+    """
     rng, khz = water.rng, water.khz
     ranges = (SPACING * np.arange(bed.shape[2])).astype(np.float32)
     fault, absorption = _faults(rng, bed.shape, faults), np.interp(khz, _KHZ, _ABSORPTION)
+    fault["attenuated"] |= weakened
     gain = 20 * np.log10(np.maximum(ranges, 1)) + 2 * absorption[:, None, None] * ranges
     noise = to_linear(gain + np.interp(khz, _KHZ, _NOISE)[:, None, None]).astype(np.float32)
     noise = noise * speckle(rng, bed.shape) * np.where(fault["interference"], np.float32(2e5), 1)
