@@ -22,6 +22,10 @@ _THICKNESS_BY_STEP = {4: 2.5, 12: 1.0}
 _THICKNESS_IF_ENDLESS = 0.5
 _WORST_THICKNESS = -1.5
 
+# A soft seabed has little else to show than that its echo is a thin line, clear of the water.
+_BY_THINNESS = {0.003: 0.35, 0.015: 0.0}
+_THINNESS_BY_RISE = {15: 0.0, 20: 1.0}
+
 _IS_REPEAT = -2.5
 _IS_HIDDEN = -0.8
 _HAS_REPEAT = 0.4
@@ -43,6 +47,7 @@ def evidence(echoes: np.ndarray) -> np.ndarray:
         + _scored(echoes[:, HIDING], _BY_HIDING)
         + _scored(abs(step), _BY_STEP)
         + np.maximum(weight * _scored(echoes[:, THICKNESS], _BY_THICKNESS), _WORST_THICKNESS)
+        + _scored(echoes[:, THICKNESS], _BY_THINNESS) * _scored(echoes[:, RISE], _THINNESS_BY_RISE)
         + _IS_REPEAT * echoes[:, IS_REPEAT]
         + _IS_HIDDEN * echoes[:, IS_HIDDEN]
         + _HAS_REPEAT * echoes[:, HAS_REPEAT]

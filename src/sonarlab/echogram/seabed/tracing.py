@@ -16,7 +16,8 @@ HOPELESS = -1.5
 """The evidence under which a candidate cannot carry a path."""
 
 _OPEN_END = 40.0  # The cost of an end far from the limit of the range.
-_ISLAND = 1.0  # The mean evidence that a path with two such ends needs, however long it is.
+_NEW_PATH = 1.5  # The cost of any path, since a few pings do not show that an echo lasts.
+_ISLAND = 1.3  # The mean evidence that a path with two open ends needs, however long it is.
 _SKIP = 0.4  # The cost of a ping that could see the path, and has no candidate on it.
 _MOST_SKIPPED = 20  # Such pings in a row.
 _LONGEST_GAP = 60  # Pings in a row, counting those with no data.
@@ -101,13 +102,15 @@ def _best_path(
     origin = np.full((pings, most), -1)  # The candidate before it on that path; -1 if it starts.
     ended = np.zeros(pings + 1)  # Of the best set of paths that end before a ping.
     last = np.full(pings + 1, -1)  # The candidate at which the last of those ends.
+    new_path = _NEW_PATH * _continuity(np.median(np.diff(seconds))) if pings > 1 else 0.0
     for p in range(pings):
-        ended[p + 1], last[p + 1] = ended[p], last[p]
+        ended[p + 1] = ended[p]
+        last[p + 1] = last[p]
         for k in range(most):
             metres, peak = ranges[p, k]
             if not evidence[p, k] > HOPELESS:
                 continue
-            best = ended[p]
+            best = ended[p] - new_path
             if p > 0:
                 best -= _end_cost(metres, sight[p - 1], seconds[p] - seconds[p - 1])
             skipped = 0
