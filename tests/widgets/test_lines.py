@@ -1,3 +1,5 @@
+import re
+
 import holoviews as hv
 import numpy as np
 import pytest
@@ -21,6 +23,10 @@ def without_the_network(monkeypatch):
 
 def captions(widget):
     return f"{widget._status.value} {widget._legend.value}"
+
+
+def number_after(words, text):
+    return float(re.search(rf"{words} ([\d.]+)", text)[1])
 
 
 def drawn_in(widget, colour):
@@ -132,7 +138,7 @@ def test_deciding_an_unsure_stretch_makes_its_water_count(tmp_path, monkeypatch,
     assert review.queue.empty and review.frame.blanked_pings == 0
     nasc = run_nasc(survey, review.recipe, DOUBTED)
     assert nasc == pytest.approx(WATER * 76.3, rel=0.01)
-    assert f"{nasc:.1f}" in offer
+    assert number_after("before cleaning is", offer) == pytest.approx(nasc, rel=1e-3)
     review.undo()
     assert len(review.queue) == 1 and review.frame.blanked_pings == 40
 
@@ -140,7 +146,7 @@ def test_deciding_an_unsure_stretch_makes_its_water_count(tmp_path, monkeypatch,
 def test_a_lost_stretch_counts_once_it_is_drawn_but_not_when_accepted(tmp_path):
     survey = waters.lost_seabed()
     review = sl.widgets.SeabedReview(survey, labels=tmp_path / "labels.db")
-    assert "the seabed is lost" in review._said.value and "no line here" in review._said.value
+    assert "the seabed is lost" in review._said.value and "no line: 40" in review._said.value
     assert review.view["depth"] == pytest.approx((0, 100), abs=1)
     review.accept()
     assert "stay no data: 40" in review._said.value
@@ -169,4 +175,4 @@ def test_the_review_gives_nasc_within_the_limits_of_a_run(tmp_path, upward):
         survey, review.recipe.replace(attenuated_pings={"enabled": False}), slice(30, 60)
     )
     assert nasc < WATER * 76, "the plume is not in it"
-    assert f"and is {nasc:.1f}" in review._said.value
+    assert number_after("and is", review._said.value) == pytest.approx(nasc, rel=1e-3)

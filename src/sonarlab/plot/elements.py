@@ -105,9 +105,10 @@ def hatching(times: np.ndarray, depths: tuple[float, float]) -> hv.Rectangles:
     boxes = hv.Rectangles((times[:, 0], top, times[:, 1], bottom), [TIME, DEPTH, "end", "bottom"])
 
     def hatch(plot: Any, _element: Any) -> None:
-        plot.handles["glyph"].update(hatch_pattern="/", hatch_color=UNSURE, hatch_alpha=0.6)
+        glyph = plot.handles["glyph"]  # Lightly, as a weak seabed must be seen through it.
+        glyph.update(hatch_pattern="/", hatch_color=UNSURE, hatch_alpha=0.4, hatch_scale=24)
 
-    fill = {"fill_color": UNSURE, "fill_alpha": 0.12, "line_color": UNSURE, "line_alpha": 0.6}
+    fill = {"fill_color": UNSURE, "fill_alpha": 0.06, "line_color": UNSURE, "line_alpha": 0.6}
     return styled(boxes, hooks=[hatch], apply_ranges=False, **fill)
 
 

@@ -237,7 +237,7 @@ class SeabedReview(Echogram):
         found = range_at(self._pings, edge_of(seabed), channel=self._channel)
         edge = found.variable.where(~is_moved, drawn.variable)
         if "is_moved" in seabed:
-            is_moved |= seabed["is_moved"].values
+            is_moved |= seabed["is_moved"].values.astype(bool)
         variables = {
             "seabed_depth": depth,
             "edge_range": as_line(self._pings, edge, "range", "edge_range", self._channel),
@@ -304,15 +304,14 @@ class SeabedReview(Echogram):
         """Give the stretch's NASC with the line, and with the suggestion."""
         stretch = self.queue.iloc[self.position]
         pings = slice(stretch["first_ping"], stretch["last_ping"] + 1)
-        accepted = seabed.drop_vars("confidence")
-        nasc = self._nasc(pings, accepted)
-        if seabed["seabed_depth"][pings].isnull().all():
-            with_line = "There is no line here: draw it with the freehand tool."
+        depth = seabed["seabed_depth"]
+        if missing := int(depth[pings].isnull().sum()):
+            with_line = f"Pings with no line: {missing:,}. Draw it with the freehand tool."
         else:
+            nasc = self._nasc(pings, seabed.drop_vars("confidence"))
             with_line = f"If you accept the line, NASC before cleaning is {_in_words(nasc)}."
         if self._suggested is None:
             return f"{with_line} There is no suggestion."
-        depth = seabed["seabed_depth"]
         suggested = self._suggested.reindex_like(depth).fillna(depth.variable)
         nasc = self._nasc(pings, self._moved_to(seabed, suggested))
         return f"{with_line} With the suggestion, NASC is {_in_words(nasc)}."
