@@ -5,7 +5,9 @@ import echopype as ep
 import numpy as np
 import pytest
 import xarray as xr
-from support.grids import flat, grid, speckle
+from hypothesis import given
+from hypothesis import strategies as st
+from support.grids import flat, grid, nothing_computes, speckle
 
 import sonarlab as sl
 from sonarlab import echogram as eg
@@ -157,3 +159,43 @@ def test_real_mvbs_is_mostly_kept_clear_of_the_seabed_and_the_rest_is_pointed_ou
     sl.workflow.run(real / "hake2017/concatenated_MVBS.nc", tmp_path, report=False, say=said.append)
     assert (xr.load_dataset(tmp_path / "cells.nc").NASC[1].sum("layer") > 1e5).mean() < 0.005
     assert "CHECK THE SEABED" in said[-1]
+
+
+def test_a_soft_seabed_is_found_under_a_louder_school():
+    sv = with_echo(speckle(400, 700, -80), 60, -42)
+    sv = with_echo(sv, 40, speckle(400, 700, -33, 1), 10, slice(150, 260))
+    np.testing.assert_allclose(line(sv), 60, atol=0.3)
+
+
+def test_a_thick_echo_on_a_deep_slope_ends_the_water_at_its_leading_edge():
+    edge = np.linspace(400, 600, 200)
+    behind = np.arange(1600) * 0.5 + 0.25 - edge[:, None]
+    echo = np.interp(behind, [0, 30, 60], [-48, -25, -60], left=-200, right=-200)
+    sv = 10 * np.log10(10 ** (echo / 10) + (behind < 0) * 1e-7 + 1e-10) + speckle(200, 1600, 0)
+    survey = grid(sv, 0.5, times=5 * np.arange(200))
+    found = eg.find_seabed(survey)
+    assert np.percentile(abs(found.edge_range - edge), 95) < 2
+    assert 5 < np.median(found.seabed_range - edge) < 30
+    assert np.percentile(eg.limit(survey, far=found.seabed_range).far_range - edge, 95) < 2
+
+
+def test_a_false_seabed_on_one_channel_is_not_the_seabed():
+    sv = np.stack([speckle(300, 700, -80, seed) for seed in range(2)])
+    sv[0] = with_echo(sv[0], 60 + 0.1 * np.arange(300), speckle(300, 700, -45, 3), 3)
+    assert np.isnan(line(sv)).all()
+
+
+@given(st.integers(20, 900))
+def test_the_seabed_does_not_depend_on_chunks(rough, pings):
+    survey, whole = rough
+    with nothing_computes():
+        lazy = eg.find_seabed(survey.chunk(ping_time=pings))
+    xr.testing.assert_equal(lazy.compute(), whole)
+
+
+@pytest.fixture(scope="module")
+def rough():
+    survey = sl.simulate.seabed(pings=900, seed=8, depth=60, spacing=0.4, rough=True).survey
+    found = eg.find_seabed(survey)
+    assert found.seabed_range.notnull().mean() > 0.5
+    return survey, found
