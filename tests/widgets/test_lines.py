@@ -72,18 +72,19 @@ def test_the_viewer_hatches_and_counts_the_pings_that_a_run_leaves_out(fault, mo
     assert "unsure" not in captions(viewer)
 
 
-def test_a_window_of_a_long_survey_shows_what_a_run_gives(monkeypatch):
+@pytest.mark.parametrize(("channel", "frequency"), [(0, 38e3), (2, 200e3)])
+def test_a_window_of_a_long_survey_shows_what_a_run_gives(monkeypatch, channel, frequency):
     survey = sl.simulate.survey(pings=3000, frequencies=[38e3, 120e3, 200e3], seed=1)
     survey = survey.isel(range=slice(None, None, 3))
     survey["Sv"][:, 1200:1950] = survey["Sv"][:, 1200:1950].clip(max=-75)  # A long loss of seabed.
-    recipe = sl.Recipe(schools={"enabled": False}, view={"cleaned": True, "frequency": 120e3})
+    recipe = sl.Recipe(schools={"enabled": False}, view={"cleaned": True, "frequency": frequency})
     run = recipe.apply(survey)
     monkeypatch.setattr(views, "VIEW_SAMPLES", 400 * survey.sizes["range"])
     viewer = sl.widgets.Echogram(survey, recipe=recipe)
     for first in (1000, 1500, 1850, 2400):
         pings = slice(first, first + 200)
         viewer.zoom(time=survey["ping_time"].values[[pings.start, pings.stop]])
-        water = run.water.isel(channel=[1], ping_time=pings)
+        water = run.water.isel(channel=[channel], ping_time=pings)
         np.testing.assert_allclose(viewer.frame.seabed[1][1:-1], run.seabed.seabed_depth[pings])
         assert viewer.frame.blanked_pings == run.blanked[pings].sum()
         cells = eg.integrate(water, interval=500.0, layer=10.0)

@@ -26,9 +26,7 @@ def test_what_is_shown_is_what_the_recipe_gives_and_needs_no_read(guard):
 
 
 def test_a_slider_and_a_box_in_the_browser(tmp_path):
-    # The threshold empties the water under the layer, where cleaning leaves some faint noise.
-    code = """import sonarlab as sl
-sl.widgets.Separator(sl.simulate.mixture().survey, recipe={"integration": {"threshold": -95}})"""
+    code = "import sonarlab as sl\nsl.widgets.Separator(sl.simulate.mixture().survey)"
     start = milliseconds(np.array(["2024-06-01T22:00"], "M8[ns]"))[0]
     strong = (
         "Array.from(images(plots()[2])[0].data_source.data.image[0]).filter((v) => v > -90).length"

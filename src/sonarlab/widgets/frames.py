@@ -128,9 +128,7 @@ class Frames:
         if view.seabed:
             loaded = replace(loaded, seabed=seabed["seabed_depth"].values)
         if view.seabed and "intensity" not in raw:
-            limited = bounded(recipe, shown, raw, seabed)
-            water = limited.water.isel(in_view)
-            blanked = blanked_pings(raw, limited).values
+            water, blanked = _limited(recipe, shown, raw, seabed)
             loaded = replace(loaded, water=water, upper=_top_of(water), blanked=blanked)
         if finds_schools:
             clean = shown if view.cleaned else recipe.clean(raw)
@@ -219,6 +217,23 @@ class Frames:
             blanked_pings=int(blanked[inside].sum()),
             note=loaded.note,
         )
+
+
+def _limited(
+    recipe: Recipe, shown: xr.Dataset, raw: xr.Dataset, seabed: xr.Dataset
+) -> tuple[xr.Dataset, np.ndarray]:
+    """Give the water of the channel in view, and mark the pings that are left out of it."""
+    channel = channel_index(raw, recipe.view.frequency)
+    # Its limits also rest on the main channel's air, and on the default channel's lost seabed.
+    needed = [channel, channel_index(raw, recipe.frequency), channel_index(raw)]
+    first, last = min(needed), max(needed)
+    if first == last:  # A lone channel would not seek its own edge of the seabed, as in a run.
+        first = max(first - 1, 0)
+        last = first + 1
+    some = {"channel": slice(first, last + 1)}
+    limited = bounded(recipe, shown.isel(some), raw.isel(some), seabed)
+    water = limited.water.isel(channel=slice(channel - first, channel - first + 1))
+    return water, blanked_pings(raw.isel(some), limited).values
 
 
 def _top_of(water: xr.Dataset) -> np.ndarray:
