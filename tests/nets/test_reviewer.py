@@ -100,7 +100,7 @@ sl.nets.SeabedReviewer"""
 
 
 def test_decisions_reach_the_line_a_retrained_model_and_a_run(tmp_path):
-    scene = sl.simulate.seabed(pings=400, depth=80, wrong=0, peak=-5)
+    scene = sl.simulate.seabed(pings=400, depth=80, wrong=0, peak=-5, seed=2)
     true, moved = scene.true, np.zeros(400)
     moved[100:110], moved[300:330] = 5, -8
     review = sl.widgets.SeabedReview(scene.survey, true + moved, tmp_path / "labels.db")
@@ -138,7 +138,7 @@ def test_a_smooth_or_shallow_dip_into_the_seabed_is_queued_and_wholly_mended(rea
 
 
 def test_an_accepted_stretch_does_not_outlive_its_line(tmp_path):
-    made = sl.simulate.seabed(pings=300, depth=80, wrong=0, peak=-10)
+    made = sl.simulate.seabed(pings=300, depth=80, wrong=0, peak=-10, seed=3)
     stretch, labels = np.arange(300) // 10 == 15, tmp_path / "a.db"
     sl.widgets.SeabedReview(made.survey, made.true + 5.0 * stretch, labels).accept()
     for metres, queued in [(5.0, 0), (0.0, 0), (-9.0, 1)]:

@@ -106,7 +106,8 @@ class Calm:
 def calm(folder, name):
     survey = opened(folder, name)
     analysis = RECIPE.apply(survey)
-    far = analysis.water.far_range.broadcast_like(survey.Sv.isel(range=0, drop=True))
+    far = RECIPE.replace(air={"enabled": False}).water(survey).far_range
+    far = far.broadcast_like(survey.Sv.isel(range=0, drop=True))
     edge = far.where(far < survey.far_range).min("channel") + RECIPE.seabed.offset
     return Calm(survey, analysis.water, edge.where(~analysis.blanked).values)
 

@@ -10,7 +10,7 @@ LOST = slice(120, 160)
 
 def queued(survey, **settings):
     recipe = sl.Recipe(**settings)
-    pings = doubts(survey, recipe.find_seabed(survey)["seabed_range"], recipe).compute()
+    pings = doubts(survey, recipe.find_seabed(survey), recipe).compute()
     return pings, queue(pings, np.ones(survey.sizes["ping_time"], bool))
 
 
@@ -40,7 +40,7 @@ def test_the_doubts_of_a_given_line_compute_beside_its_seabed(dropout, tmp_path)
     sl.io.write_line(given, tmp_path / "given.evl")
     recipe, survey = sl.Recipe(seabed={"line": str(tmp_path / "given.evl")}), dropout.chunk()
     seabed = recipe.find_seabed(survey)
-    pings, _ = dask.compute(doubts(survey, seabed["seabed_range"], recipe), seabed)
+    pings, _ = dask.compute(doubts(survey, seabed, recipe), seabed)
     assert not pings["blanked"].any()
     table = queue(pings, np.ones(300, bool))
     [reason] = table.query("first_ping <= 205 <= last_ping")["reason"]

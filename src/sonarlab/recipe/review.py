@@ -61,17 +61,11 @@ def _judged(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> tuple[x
     return rules[["jump", "disagreement"]].to_dataarray().max("variable"), by
 
 
-def _found(survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe") -> xr.DataArray:
-    """Give the seabed finder's own line, without a person's."""
+def _found(survey: xr.Dataset, seabed: xr.Dataset, recipe: "Recipe") -> xr.Dataset:
+    """Give the seabed finder's own seabed, without a person's line."""
     if not (recipe.seabed.line or recipe.classes.labels):
-        return line
-    automatic = recipe.replace(seabed={"line": None}, classes={"labels": None})
-    return automatic.find_seabed(survey)["seabed_range"]
-
-
-def _water_and_blanked(survey: xr.Dataset, recipe: "Recipe") -> tuple[xr.Dataset, xr.DataArray]:
-    limited = bounded(recipe, recipe.clean(survey), survey, recipe.find_seabed(survey))
-    return limited.water, blanked_pings(survey, limited)
+        return seabed
+    return recipe.replace(seabed={"line": None}, classes={"labels": None}).find_seabed(survey)
 
 
 def _verdicts(
@@ -100,9 +94,9 @@ def _verdicts(
 
 
 def doubts(
-    survey: xr.Dataset, line: xr.DataArray, recipe: "Recipe", analysis: "Analysis | None" = None
+    survey: xr.Dataset, seabed: xr.Dataset, recipe: "Recipe", analysis: "Analysis | None" = None
 ) -> xr.Dataset:
-    """Doubt each ping of a recipe's line of range. It is lazy if the survey is.
+    """Doubt each ping of a recipe's seabed. It is lazy if the survey is.
 
     The result has the `line`; the range `found` by the seabed finder; whether the ping is
     `blanked`, as its seabed is lost or unsure; its `doubt`, which is then 1; a code for the
@@ -110,13 +104,17 @@ def doubts(
     empty if nothing did. Giving the recipe's `analysis` saves cleaning the survey again.
     """
     if analysis is None:
-        water, blanked = _water_and_blanked(survey, recipe)
+        limited = bounded(recipe, recipe.clean(survey), survey, seabed)
+        water, blanked = limited.water, blanked_pings(survey, limited)
     else:
         water, blanked = analysis.water, analysis.blanked
-    found = _found(survey, line, recipe)
+    automatic = _found(survey, seabed, recipe)
+    line, found = seabed["seabed_range"], automatic["seabed_range"]
     if _is_judged(survey, recipe):
-        judged, by = _judged(survey, line, recipe)
-        weights = weighed(survey, line, found, judged, recipe.frequency, recipe.seabed.offset)
+        # What is judged is where the water ends, which on a slope is ahead of a found line.
+        end, found_end = seabed["edge_range"], automatic["edge_range"]
+        judged, by = _judged(survey, end, recipe)
+        weights = weighed(survey, end, found_end, judged, recipe.frequency, recipe.seabed.offset)
     else:
         judged, by = xr.DataArray(np.zeros(line.size), dims="ping_time"), ""
         weights = xr.Dataset({"doubt": judged, "stake": judged})

@@ -29,6 +29,7 @@ from ..model.provenance import announce
 from ..model.tables import Table, computed
 from . import classes as classing
 from . import cleaning, lines
+from .review import boundary_of
 from .sections import Reading
 from .settings import Settings
 
@@ -137,7 +138,8 @@ class Recipe(Settings):
         survey, said = check(survey), []
         channel = channel_index(survey, self.frequency)
         if self.frequency is None:
-            said.append(f"Finding the seabed and schools on {survey['channel'].values[channel]}.")
+            name = survey["channel"].values[channel]
+            said.append(f"Finding the {boundary_of(survey)} and schools on {name}.")
         speed, cells = self.speed, self.integration.model_dump()
         if speed is None and not is_moving(survey):
             speed = NOMINAL_SPEED

@@ -217,7 +217,7 @@ class SeabedReview(Echogram):
     def _assess(self, survey: xr.Dataset, recipe: Recipe) -> None:
         unedited = recipe.replace(classes={"labels": None}, review={"enabled": True})
         seabed = unedited.find_seabed(survey)
-        pings = doubts(survey, seabed["seabed_range"], unedited)
+        pings = doubts(survey, seabed, unedited)
         pings = pings.assign(survey[["transducer_depth", "depth_per_range"]])
         with TqdmCallback(desc="Reviewing", delay=2, leave=False):
             self._pings, self._unedited = dask.compute(pings, seabed)

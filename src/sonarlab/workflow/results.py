@@ -110,7 +110,7 @@ def _in_one_pass(
 
 
 def _per_ping(survey: xr.Dataset, recipe: Recipe, analysis: Analysis) -> xr.Dataset:
-    review = doubts(survey, analysis.seabed["seabed_range"], recipe, analysis)
+    review = doubts(survey, analysis.seabed, recipe, analysis)
     pings = review[["doubt", "stake", "reason", "blanked"]].reset_coords(drop=True)
     return pings.assign(
         seabed=analysis.seabed["seabed_depth"].variable, upper=analysis.upper.variable

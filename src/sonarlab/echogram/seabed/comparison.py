@@ -34,7 +34,7 @@ _STEADY, _OFFSET_PINGS = 0.25, 500  # m, and the pings over which an offset must
 def given_line(survey: xr.Dataset, line: Any, channel: int) -> xr.DataArray:
     """Give a line, its file, or what `find_seabed` found, as range on one channel."""
     if isinstance(line, xr.Dataset):
-        line = line.get("edge_range", line["seabed_range"])
+        line = line["edge_range" if "edge_range" in line else "seabed_range"]
     elif isinstance(line, str | Path):
         line = read_any_line(line, float(survey["frequency"][channel]))
     return as_range(survey, line, channel)

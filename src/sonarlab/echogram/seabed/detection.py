@@ -1,6 +1,7 @@
 """The seabed, or the surface seen from below."""
 
 from functools import partial
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ class _Channel(NamedTuple):
     transducer_depth: np.ndarray
     depth_per_range: np.ndarray
     passive: np.ndarray
+
+
+def _channels(arrays: tuple[np.ndarray, ...]) -> list[_Channel]:
+    return [_Channel(*each) for each in batched(arrays, len(_Channel._fields), strict=True)]
 
 
 def _times(survey: xr.Dataset, halo: int) -> Pings:
@@ -79,8 +84,7 @@ def _candidates(
     time: np.ndarray, *arrays: np.ndarray, cells: Cells, threshold: float
 ) -> np.ndarray:
     """Score the first channel's candidates. In a ping that it missed, take the next one's."""
-    size = len(_Channel._fields)
-    channels = [_Channel(*arrays[at : at + size]) for at in range(0, len(arrays), size)]
+    channels = _channels(arrays)
     main = channels[0]
     seconds = np.diff(time) / 1e9
     climb = edges.CLIMB * np.nan_to_num(np.fmin(seconds[:-1], seconds[1:]))
@@ -105,13 +109,18 @@ def _on_path(found: np.ndarray, time: np.ndarray, numbers: range) -> np.ndarray:
     return path
 
 
-def _path(survey: xr.Dataset, main: int, threshold: float) -> xr.DataArray:
+def _nearest_first(survey: xr.Dataset, main: int) -> list[Pings]:
+    """Give the inputs that `_channels` groups: the main channel's, then by nearest frequency."""
     distance = np.nan_to_num(abs(survey["frequency"].values - survey["frequency"].values[main]))
     order = sorted(range(distance.size), key=lambda channel: (channel != main, distance[channel]))
-    inputs = [each for c in order for each in pings_of(survey, *_Channel._fields, channel=c)]
+    return [each for c in order for each in pings_of(survey, *_Channel._fields, channel=c)]
+
+
+def _path(survey: xr.Dataset, channels: list[Pings], threshold: float) -> xr.DataArray:
     search = partial(_candidates, cells=cells_of(survey), threshold=float(threshold))
     shape = {"candidate": MOST + 1, "field": 3}
-    found = map_pings(search, survey, _times(survey, 1), *inputs, name="candidates", trailing=shape)
+    inputs = [_times(survey, 1), *channels]
+    found = map_pings(search, survey, *inputs, name="candidates", trailing=shape)
     wide: list[Input] = [
         Pings(found, dtype=np.float32).with_halo(tracing.HALO),
         _times(survey, tracing.HALO),
@@ -121,22 +130,33 @@ def _path(survey: xr.Dataset, main: int, threshold: float) -> xr.DataArray:
 
 
 def _picks(
-    path: np.ndarray,
-    time: np.ndarray,
-    sv: np.ndarray,
-    depth: np.ndarray,
-    slope: np.ndarray,
-    cells: Cells,
-    edge: float,
+    path: np.ndarray, time: np.ndarray, *arrays: np.ndarray, cells: Cells, edge: float
 ) -> np.ndarray:
     """Give each ping's range, depth and confidence, and the range at which its echo begins."""
-    starts, lead = edges.leading_edges(sv, path[:, 0], path[:, 1], time, cells, edge).T
+    main, *others = _channels(arrays)
     foot, _, support = path[edges.HALO : -edges.HALO].T
-    # Where this channel missed the ping, or its edge is unclear, the candidate's foot serves.
+    starts, lead = edges.leading_edges(main.Sv, path[:, 0], path[:, 1], time, cells, edge).T
+    for other in others:
+        is_missed = np.isnan(starts) & np.isfinite(foot)
+        if is_missed.any():
+            shift = _shift(main, other)
+            feet, peaks = path[:, :2].T + np.pad(shift, edges.HALO, "edge")
+            theirs = edges.leading_edges(other.Sv, feet, peaks, time, cells, edge)[:, 0]
+            starts = np.where(is_missed, theirs - shift, starts)
+    # Where no channel has a clear edge, the candidate's foot serves.
     starts = np.where(np.isnan(starts), foot, starts)
     ranges = starts + np.nan_to_num(lead)
+    depths = main.transducer_depth + main.depth_per_range * ranges
     support = np.maximum(np.nan_to_num(support), 1e-3 * np.isfinite(foot))
-    return np.c_[ranges, depth + slope * ranges, support / (support + _ENOUGH), starts]
+    return np.c_[ranges, depths, support / (support + _ENOUGH), starts]
+
+
+def _echo_picks(survey: xr.Dataset, main: int, threshold: float, edge: float) -> xr.DataArray:
+    channels = _nearest_first(survey, main)
+    path = Pings(_path(survey, channels, threshold)).with_halo(edges.HALO)
+    function = partial(_picks, cells=cells_of(survey), edge=float(edge))
+    inputs = [path, _times(survey, edges.HALO), *channels]
+    return map_pings(function, survey, *inputs, name="edge", trailing={"field": 4}, dtype=float)
 
 
 def find_seabed(
@@ -190,19 +210,7 @@ def find_seabed(
     if is_log(survey):
         picks = bottom_picks(one_channel(survey, frequency))
     else:
-        path = Pings(_path(survey, channel, threshold)).with_halo(edges.HALO)
-        inputs = pings_of(survey, "Sv", "transducer_depth", "depth_per_range", channel=channel)
-        function = partial(_picks, cells=cells_of(survey), edge=float(edge))
-        picks = map_pings(
-            function,
-            survey,
-            path,
-            _times(survey, edges.HALO),
-            *inputs,
-            name="edge",
-            trailing={"field": 4},
-            dtype=float,
-        )
+        picks = _echo_picks(survey, channel, threshold, edge)
     ranges, depths, confidence, *starts = (
         xr.DataArray(each, dims="ping_time") for each in fields(picks.data)
     )

@@ -58,7 +58,7 @@ def review_baselines(
     survey = check(survey)
     line = given_line(survey, line, channel_index(survey, frequency))
     jump = map_pings(_jump, survey, Pings(line).with_halo(_SIDE), name="jump", dtype=float)
-    apart = abs(line - find_seabed(survey, frequency=frequency)["seabed_range"]).fillna(0)
+    apart = abs(line - find_seabed(survey, frequency=frequency)["edge_range"]).fillna(0)
     echo = nasc_between(survey, line - 1.5, line + 1.5, frequency=frequency)
     rules = {
         "all_fine": 0 * apart,
@@ -159,7 +159,7 @@ def review_queue(
     """
     survey = check(survey)
     line = given_line(survey, line, channel_index(survey, frequency))
-    found = find_seabed(survey, frequency=frequency)["seabed_range"]
+    found = find_seabed(survey, frequency=frequency)["edge_range"]
     both = weighed(survey, line, found, on_pings(survey, doubt), frequency).compute()
     return stretches(survey["ping_time"].values, both["doubt"].values, both["stake"].values, least)
 
