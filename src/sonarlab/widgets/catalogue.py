@@ -130,7 +130,9 @@ class Catalogue:
         found = describe_region(water, outline, frequency=recipe.frequency, speed=recipe.speed)
         levels = {label: found[f"Sv_{label}"] for label in channel_labels(water)}
         facts = [f"{found[name]:,.1f} {unit}" for name, unit in _SHOWN.items()]
-        facts += [f"Sv {label} kHz {level:.1f} dB" for label, level in levels.items()]
+        for label, level in levels.items():
+            is_known = np.isfinite(level)
+            facts.append(f"Sv {label} kHz {level:.1f} dB" if is_known else f"no Sv at {label} kHz")
         return facts, dict(zip(water["frequency"].values / 1e3, levels.values(), strict=True))
 
     def certainties(self, labels: Labels) -> pd.DataFrame:
