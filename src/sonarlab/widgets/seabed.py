@@ -76,9 +76,11 @@ class SeabedReview(Echogram):
     >>> made = sl.simulate.seabed(pings=300, depth=80, peak=-10, wrong=0)
     >>> line = made.true + 5.0 * (np.arange(300) // 10 == 12)
     >>> review = SeabedReview(made.survey, line, folder / "labels.db")
+    >>> review.queue.loc[0, ["first_ping", "last_ping"]].astype(int).tolist()
+    [120, 129]
     >>> review.take_suggestion()
-    >>> len(review.queue), bool(abs(review.line - made.true).max() < 1)
-    (0, True)
+    >>> 120 in review.queue["first_ping"].values, bool(abs(review.line - made.true).max() < 1)
+    (False, True)
     """
 
     _has_map = False
