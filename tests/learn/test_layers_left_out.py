@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import shapely
-from support.grids import flat, grid, speckle
+from support.waters import layer_with_schools
 
 import sonarlab as sl
 from sonarlab import echogram as eg
@@ -13,13 +13,7 @@ FEATURES = ["mean_depth", "Sv_38"]
 
 @pytest.fixture(scope="module")
 def water():
-    """A layer with eight schools in it, shallow and deep in turn."""
-    mean = flat(700, 100, -90)
-    mean[:, 20:80] = -62
-    for number in range(8):
-        top = 55 if number % 2 else 30
-        mean[40 + 80 * number : 70 + 80 * number, top : top + 14] = -45
-    return grid(speckle(700, 100, mean))
+    return layer_with_schools()
 
 
 @pytest.fixture(scope="module")

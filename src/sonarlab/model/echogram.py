@@ -296,7 +296,7 @@ def notes(survey: xr.Dataset, kind: str = "repairs") -> list[str]:
     Examples
     --------
     >>> notes(sl.echogram.remove_impulse_noise(sl.simulate.survey(pings=3)), "history")
-    ['remove_impulse_noise(threshold=10.0, height=3.0, pings=1)']
+    ['remove_impulse_noise(threshold=10.0, height=3.0, pings=1, seconds=20.0)']
     """
     return str(survey.attrs.get(kind, "")).splitlines()
 
