@@ -110,8 +110,10 @@ def simulated(seeds: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Give the profiles and labels of calm and rough simulated seabeds, each under three lines."""
     stretches = []
     for seed in seeds:
-        made = seabed(pings=160, seed=seed, wrong=0.15, rough=seed % 2 == 1)
         rng = np.random.default_rng(seed)
+        # Half are rough, and a third of those lie on the continental slope.
+        depth = rng.uniform(250, 600) if seed % 6 == 1 else None
+        made = seabed(pings=160, seed=seed, depth=depth, wrong=0.15, rough=seed % 2 == 1)
         sv, true, axis = made.survey["Sv"].values[0], made.true.values, range_axis(made.survey)
         for line in (
             made.automatic.values,

@@ -11,6 +11,7 @@ from scipy import ndimage
 from ..model.decibels import to_decibels, to_linear
 from .water import smooth, speckle
 
+_BEAM_EDGE = -30.0  # dB, both ways, at which side lobes take over from the beam.
 _FAINTEST_AIR = -75.0  # Sv at the tip of a plume.
 
 
@@ -59,7 +60,8 @@ def thickened(survey: xr.Dataset, seabed: np.ndarray, metres: float) -> xr.Datas
     ranges, sv = survey["range"].values, to_linear(survey["Sv"].values)
     size = 2 * round(metres / (ranges[1] - ranges[0]) / 2) + 1
     is_ground = _behind(survey, seabed) > 0
-    weights = np.hanning(size + 2)[1:-1]
+    # The ground crosses the beam, whose pattern is a parabola in dB.
+    weights = to_linear(_BEAM_EDGE * np.linspace(-1, 1, size) ** 2)
     ground = np.nan_to_num(sv * is_ground)
     spread = ndimage.convolve1d(
         ground, weights / weights.sum(), mode="constant", origin=-(size // 2)

@@ -13,6 +13,7 @@ from ..model.provenance import simulation
 from . import conditions
 from .water import smooth, speckle
 
+_DEEP = 200.0  # m, beyond which the ground is seldom level across a beam.
 _DB = np.float32(np.log(10) / 10)
 
 
@@ -72,8 +73,8 @@ def _animals(
 def _roughened(survey: xr.Dataset, floor: np.ndarray, rng: np.random.Generator) -> xr.Dataset:
     """Plant each condition of a rough sea with a chance of one in three."""
     is_thick, is_soft, has_air, has_alias, is_windy = rng.random(5) < 1 / 3
-    if is_thick:
-        survey = conditions.thickened(survey, floor, rng.uniform(0.02, 0.08) * floor.min())
+    if is_thick or floor.min() > _DEEP:
+        survey = conditions.thickened(survey, floor, between(rng, 0.015, 0.1) * floor.min())
     if is_soft:
         survey = conditions.softened(survey, floor, rng.uniform(5, 25))
     if has_air:

@@ -3,13 +3,12 @@
 import numpy as np
 import xarray as xr
 
+from ..echogram.seabed.tracing import TILE
 from ..plot import views
 from ..recipe import Recipe
 
-# The seabed is traced in tiles of 256 pings, counted from the first ping that it is given.
-_TILE = 256
 # A gap is judged by the line up to 500 pings away. The air and most filters reach less far.
-_MIN_CONTEXT = 3 * _TILE
+_MIN_CONTEXT = 3 * TILE
 
 
 def _false_seabed_context(survey: xr.Dataset, pings: slice, recipe: Recipe) -> int:
@@ -29,6 +28,6 @@ def with_context(survey: xr.Dataset, pings: slice, recipe: Recipe, *, cleaned: b
     context = _MIN_CONTEXT
     if cleaned:
         context = max(context, _false_seabed_context(survey, pings, recipe))
-    first_tile = max(pings.start - context, 0) // _TILE
-    last_tile = (pings.stop + context) // _TILE
-    return slice(first_tile * _TILE, min((last_tile + 1) * _TILE, survey.sizes["ping_time"]))
+    first_tile = max(pings.start - context, 0) // TILE
+    last_tile = (pings.stop + context) // TILE
+    return slice(first_tile * TILE, min((last_tile + 1) * TILE, survey.sizes["ping_time"]))

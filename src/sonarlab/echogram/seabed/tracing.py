@@ -8,9 +8,11 @@ import numpy as np
 
 from ...model.decibels import kernel
 
-_TILE = 256  # Pings that are decided together. Tiles are counted from the survey's first ping.
+TILE = 256
+"""The pings that are decided together. Tiles are counted from the survey's first ping."""
+
 _CONTEXT = 192  # Pings on each side of a tile that have a say.
-HALO = _TILE + _CONTEXT
+HALO = TILE + _CONTEXT
 
 HOPELESS = -1.5
 """The evidence under which a candidate cannot carry a path."""
@@ -176,13 +178,13 @@ def trace(
     """
     count = len(ranges) - 2 * HALO
     chosen, support = np.full(count, -1), np.zeros(count)
-    for tile in range(-(first % _TILE), count, _TILE):
+    for tile in range(-(first % TILE), count, TILE):
         start = HALO + tile - _CONTEXT
-        rows = start + np.flatnonzero(np.isfinite(sight[start : start + _TILE + 2 * _CONTEXT]))
+        rows = start + np.flatnonzero(np.isfinite(sight[start : start + TILE + 2 * _CONTEXT]))
         seconds, scores = time[rows] / 1e9, evidence[rows]
         path = _best_path(ranges[rows], scores, sight[rows], seconds)
         for p, row in enumerate(rows - HALO):
-            if max(tile, 0) <= row < min(tile + _TILE, count) and path[p] >= 0:
+            if max(tile, 0) <= row < min(tile + TILE, count) and path[p] >= 0:
                 chosen[row] = path[p]
                 support[row] = _support(scores, path, seconds, p)
     return chosen, support
