@@ -38,17 +38,26 @@ STEP = 7  # dB from the water ahead to what lies behind; NaN if it reaches the e
 IS_REPEAT = 8  # 1 if it lies where a nearer echo would come back again.
 HAS_REPEAT = 9  # 1 if it comes back a second time itself.
 IS_HIDDEN = 10  # 1 if it lies behind a thin, sharp echo that is about as strong as itself.
-FIELDS = 11
+SILENCE = 11  # dB from its peak to the loudest stretch before its second echo; NaN if all is tail.
+FIELDS = 12
 
 _NEAREST = 1.5  # m after the first sample.
 _TIE = 0.01  # dB
 _APART = 3  # Cells on each side that a peak must exceed.
 _AHEAD = 2 * WATER_CELLS + 4  # Cells ahead of a candidate that hold another channel's water.
+_TAIL = 8  # More cells after those behind an echo, in which its tail dies away.
+_DECAY = 1.0  # dB by which a long tail has fallen after those.
+_SEDIMENT = 12.0  # m behind a seabed from which buried layers may echo.
+_BEFORE_REPEAT = 1.9  # Times an echo's range, up to which its second echo has not begun.
 _BODY = 5  # Cells after the peak that add to the strength. A thicker body earns no more.
 _WEAKEST = -60.0  # dB re 1 m2/m2
 _REVERBERATION = 10 ** (15 / 10)  # By how much all its repeats together may exceed an echo.
 _BEYOND_ANIMALS = -10.0  # dB re 1 m2/m2, which no school returns.
 _LOUDEST_REPEAT = 8.0  # dB by which a repeat may exceed a first echo that saturated the receiver.
+_CLEAR_RISE, _DIFFUSE = 12.0, 0.15  # An echo with less rise, or thicker, has no repeats.
+_SHARP_RISE, _THIN = 25.0, 0.06  # One with more rise, and thinner, hides its equals behind it.
+_REPEAT_RISE = 15.0  # dB, for a repeat to speak for its first echo.
+_REPEAT_SHARE = 0.025  # Of its range, beside a metre, by which a repeat may be out of place.
 _NOISE, _ABSORPTION = -95.0, 0.1  # dB at 1 m, and dB/m: more than any sounder has.
 _BLIND = 15.0  # dB under an echo at which a channel's own water or noise may hide it.
 
@@ -69,6 +78,16 @@ def _heard_beyond(
 
 
 @kernel
+def _loudest_stretch(heard: np.ndarray, metres: np.ndarray, start: int, stop: int) -> float:
+    """Give the greatest Sv over some cells in a row, without noise; NaN if there are too few."""
+    loudest = np.nan
+    for c in range(start, stop - _TAIL + 1):
+        sv = (heard[c] - heard[c + _TAIL]) / (metres[c + _TAIL] - metres[c])
+        loudest = loudest if loudest >= sv else sv
+    return float(10 * np.log10(loudest + 10 ** (EMPTY / 10)))
+
+
+@kernel
 def _is_peak(levels: np.ndarray, cell: int, first: int) -> bool:
     for other in range(max(cell - _APART, first), min(cell + _APART + 1, levels.size)):
         if levels[other] > levels[cell] + (_TIE if other > cell else -_TIE) and other != cell:
@@ -84,6 +103,7 @@ def _measure(
     cells: Cells,
     peak: int,
     first: int,
+    origin: float,
     climb: float,
     echo: np.ndarray,
 ) -> bool:
@@ -103,7 +123,8 @@ def _measure(
     if front < 10 ** (_WEAKEST / 10):
         return False
     behind = min(end + 2, means.size)
-    second_echo = min(max(cell_at(cells, 1.9 * metres[foot]), behind), means.size)
+    second_echo = cell_at(cells, origin + _BEFORE_REPEAT * (metres[foot] - origin))
+    second_echo = min(max(second_echo, behind), means.size)
     beyond = min(behind + WATER_CELLS, means.size)
     pulse = max(1.0, metres[peak + 1] - metres[peak])
     echo[FOOT] = metres[foot]
@@ -115,6 +136,10 @@ def _measure(
     rest = max(heard[behind] - heard[second_echo], heard[behind] / _REVERBERATION, 1e-4 * whole)
     echo[HIDING] = 10 * np.log10(whole / rest)
     echo[STEP] = mean_level(levels, behind, beyond) - water if beyond > behind else np.nan
+    past_tail = max(beyond + _TAIL, cell_at(cells, metres[foot] + _SEDIMENT))
+    loudest = _loudest_stretch(heard, metres, past_tail, second_echo)
+    is_tail = water + echo[STEP] > loudest + _DECAY
+    echo[SILENCE] = np.nan if is_tail else levels[peak] - loudest
     echo[IS_REPEAT] = echo[HAS_REPEAT] = echo[IS_HIDDEN] = 0
     return True
 
@@ -124,10 +149,11 @@ def _mark_repeats(echoes: np.ndarray, origin: float, draft: float) -> None:
     """Mark echoes that went to the seabed and back again, by way of the hull or the surface."""
     for near in range(len(echoes)):
         is_solid = echoes[near, STRENGTH] > _BEYOND_ANIMALS
-        if echoes[near, RISE] < 12 or (echoes[near, THICKNESS] > 0.15 and not is_solid):
+        is_diffuse = echoes[near, THICKNESS] > _DIFFUSE and not is_solid
+        if echoes[near, RISE] < _CLEAR_RISE or is_diffuse:
             continue
         first = echoes[near, FOOT] - origin
-        is_sharp = echoes[near, RISE] > 25 and echoes[near, THICKNESS] < 0.06
+        is_sharp = echoes[near, RISE] > _SHARP_RISE and echoes[near, THICKNESS] < _THIN
         for far in range(near + 1, len(echoes)):
             if echoes[far, STRENGTH] > echoes[near, STRENGTH] + _LOUDEST_REPEAT:
                 continue
@@ -137,9 +163,9 @@ def _mark_repeats(echoes: np.ndarray, origin: float, draft: float) -> None:
             for bounces in (1, 2, 3):
                 for mirror in (0.0, draft):
                     expected = first + bounces * (first + mirror)
-                    if abs(echoes[far, FOOT] - origin - expected) < 1 + 0.025 * expected:
+                    if abs(echoes[far, FOOT] - origin - expected) < 1 + _REPEAT_SHARE * expected:
                         echoes[far, IS_REPEAT] = 1
-                        if bounces == 1 and echoes[far, RISE] > 15:
+                        if bounces == 1 and echoes[far, RISE] > _REPEAT_RISE:
                             echoes[near, HAS_REPEAT] = 1
 
 
@@ -181,11 +207,12 @@ def find_candidates(
         means, levels = means[:end], levels[:end]
         _heard_beyond(means, cells.metres, loudest_noise, heard)
         nearest = max(near[p], cells.metres[first] + _NEAREST)
+        origin = transducer_range(sv[p], cells.metres[0], cells.spacing)
         count = 0
         for c in range(max(np.searchsorted(cells.metres, nearest), water + 1), end):
             if levels[c] >= threshold and _is_peak(levels, c, water):
-                count += _measure(means, levels, heard, cells, c, water, climb[p], echoes[count])
-        origin = transducer_range(sv[p], cells.metres[0], cells.spacing)
+                echo = echoes[count]
+                count += _measure(means, levels, heard, cells, c, water, origin, climb[p], echo)
         _mark_repeats(echoes[:count], origin, abs(draft[p]) + origin)
         _keep_likeliest(echoes[:count], found[p])
     return found

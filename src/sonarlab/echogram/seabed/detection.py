@@ -75,9 +75,9 @@ def _scored_candidates(
         asked = is_likely & ~(agreement(rises) > 0)
         shift = _shift(channel, other)
         rises = np.fmax(rises, witnessed_rise(other.Sv, shift, found, asked, cells))
-    scored = found[..., [FOOT, PEAK, PEAK]]
-    scored[:, :MOST, 2] = scores + agreement(rises)
-    return scored
+    # The last row, which holds the ping's sight, has no evidence.
+    scores = np.pad(scores + agreement(rises), [(0, 0), (0, 1)])
+    return np.stack([found[..., FOOT], found[..., PEAK], scores], axis=-1)
 
 
 def _candidates(

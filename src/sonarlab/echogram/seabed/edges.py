@@ -4,7 +4,7 @@ import numpy as np
 
 from ...model.decibels import kernel
 from ...model.time import frozen
-from .profiles import LEAST_RISE, Cells, find_foot, peak_between
+from .profiles import LEAST_RISE, Cells, excess_thickness, find_foot, nearest_foot, peak_between
 
 _AHEAD, _BEHIND = 30, 12  # Cells round the echo that hold its shelf and its body.
 _LULL = 0.3  # m of quiet that part the echo from what lies ahead.
@@ -13,6 +13,9 @@ HALO = 5
 
 CLIMB = 0.25
 """The m/s at which the seabed may change under a ship, over minutes."""
+
+_CLIFF = 1.5  # m/s at which it may do so where the pings on either side show it.
+_SINGLE = 10.0  # s between pings up to which they are single, and not means over such a cliff.
 
 # The share of its longest shelf that an echo is allowed, by the m/s at which it climbs. Ground
 # that is level along the track may still slope across it.
@@ -65,6 +68,8 @@ def _edges(
             continue
         clear = water + min(_OVER_WATER, rise / 2)
         crossing = max(min(highest, levels[top] - _UNDER_PEAK), clear)
+        if cell < nearest_foot(levels, cells, top, first)[0]:
+            crossing = clear  # A shelf may be far fainter than the echo that it leads to.
         nearest = cells.samples[cell - 1]
         while levels[cell] < crossing:
             cell += 1
@@ -72,6 +77,11 @@ def _edges(
         while sample < cells.samples[cell + 1] - 1 and not ping[sample] >= crossing:
             sample += 1
         edge = cells.metres[0] + cells.spacing * _walk(ping, sample, nearest, lull, crossing)
+        # Level ground has no shelf, so what clear water parts from its echo is fish.
+        summit = cells.samples[top] + np.argmax(ping[cells.samples[top] : cells.samples[top + 1]])
+        face = cells.metres[0] + cells.spacing * _walk(ping, summit, nearest, lull, crossing)
+        if climb[p] < 1 and not excess_thickness(means, cells, top, face):
+            edge = max(edge, face)
         while levels[cell] < levels[top] - _ON_AXIS:
             cell += 1
         found[p, 0] = edge
@@ -100,7 +110,8 @@ def leading_edges(
         return abs(values[np.stack([rows - pings, rows + pings])] - values[rows])
 
     seconds = np.nan_to_num(np.fmin.reduce(change(time, 1))) / 1e9
-    climb = np.fmin(CLIMB * seconds, 2 * change(peak, 1).max(axis=0))
+    fastest = np.maximum(CLIMB * seconds, _CLIFF * (seconds - _SINGLE))
+    climb = np.fmin(fastest, 2 * change(peak, 1).max(axis=0))
     rate = np.fmax.reduce(change(peak, HALO) / change(time, HALO)) * 1e9
     steepness = np.nan_to_num(np.interp(rate, list(_STEEPNESS), list(_STEEPNESS.values())), nan=1)
     return _edges(sv, frozen(foot[rows]), frozen(peak[rows]), climb, steepness, cells, highest)

@@ -7,7 +7,17 @@ makes up for that by its sharpness, by the silence behind it and by its second e
 
 import numpy as np
 
-from .candidates import HAS_REPEAT, HIDING, IS_HIDDEN, IS_REPEAT, RISE, STEP, STRENGTH, THICKNESS
+from .candidates import (
+    HAS_REPEAT,
+    HIDING,
+    IS_HIDDEN,
+    IS_REPEAT,
+    RISE,
+    SILENCE,
+    STEP,
+    STRENGTH,
+    THICKNESS,
+)
 
 # Each table gives the score at some values of a measure, and is interpolated between them.
 _BY_STRENGTH = {-60: -1.6, -48: -0.5, -35: 0.0, -25: 0.4, -12: 1.4, 0: 2.4}  # dB re 1 m2/m2
@@ -26,6 +36,12 @@ _WORST_THICKNESS = -1.5
 _BY_THINNESS = {0.003: 0.35, 0.015: 0.0}
 _THINNESS_BY_RISE = {15: 0.0, 20: 1.0}
 
+# The water goes on behind a dense layer. What follows a seabed is mostly 50 dB under its peak, or
+# at least quite unlike the water ahead.
+_BY_SILENCE = {28: -1.3, 40: -0.9, 50: 0.0}
+_SILENCE_BY_STEP = {-18: 0.0, -10: 1.0, 15: 1.0, 22: 0.0}
+_SILENCE_BY_STRENGTH = {-19: 1.0, -14: 0.0}  # No layer is so strong.
+
 _IS_REPEAT = -2.5
 _IS_HIDDEN = -0.8
 _HAS_REPEAT = 0.4
@@ -41,6 +57,9 @@ def evidence(echoes: np.ndarray) -> np.ndarray:
     is_endless = np.isnan(step)
     step = np.where(is_endless, 0, step)
     weight = np.where(is_endless, _THICKNESS_IF_ENDLESS, _scored(abs(step), _THICKNESS_BY_STEP))
+    may_be_layer = _scored(step, _SILENCE_BY_STEP) * _scored(
+        echoes[:, STRENGTH], _SILENCE_BY_STRENGTH
+    )
     return (
         _scored(echoes[:, STRENGTH], _BY_STRENGTH)
         + _scored(echoes[:, RISE] - np.minimum(step, 0), _BY_CONTRAST)
@@ -48,6 +67,7 @@ def evidence(echoes: np.ndarray) -> np.ndarray:
         + _scored(abs(step), _BY_STEP)
         + np.maximum(weight * _scored(echoes[:, THICKNESS], _BY_THICKNESS), _WORST_THICKNESS)
         + _scored(echoes[:, THICKNESS], _BY_THINNESS) * _scored(echoes[:, RISE], _THINNESS_BY_RISE)
+        + np.nan_to_num(_scored(echoes[:, SILENCE], _BY_SILENCE)) * may_be_layer
         + _IS_REPEAT * echoes[:, IS_REPEAT]
         + _IS_HIDDEN * echoes[:, IS_HIDDEN]
         + _HAS_REPEAT * echoes[:, HAS_REPEAT]

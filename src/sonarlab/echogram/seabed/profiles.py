@@ -32,7 +32,7 @@ _FLAT_ECHO = 2.5  # m that an echo from level ground may be thick, beside one ce
 _SHELF = 45.0  # A slope's longest shelf, over its echo's thickness squared, both by range.
 _LONGEST_SHELF = 0.12  # Of the range.
 _SHELF_STEP = 7.0  # dB by which a shelf stands out of the water.
-_FAINTEST_SHELF = 25.0  # dB under the peak.
+_FAINTEST_SHELF = 35.0  # dB under the peak.
 _EMPTY_SV = np.float32(10 ** (EMPTY / 10))
 
 
@@ -152,6 +152,14 @@ def find_end(means: np.ndarray, peak: int) -> int:
 
 
 @kernel
+def excess_thickness(means: np.ndarray, cells: Cells, peak: int, start: float) -> float:
+    """Give by what share of its range an echo from `start` is thicker than level ground's."""
+    metres = cells.metres[peak]
+    body = cells.metres[find_end(means, peak)] - start
+    return float(max(body - _FLAT_ECHO - _CELL_SHARE * metres, 0.0) / metres)
+
+
+@kernel
 def _body_start(means: np.ndarray, cells: Cells, peak: int, foot: int, first: int) -> int:
     """Give the first cell of an echo's body, which may be level for a while ahead of its peak."""
     quiet = means[peak] / _FALL
@@ -183,10 +191,8 @@ def find_foot(
     if water < levels[peak] - _FAINTEST_SHELF:
         return foot, water
     start = _body_start(means, cells, peak, foot, first)
-    body = cells.metres[find_end(means, peak)] - cells.metres[start]
-    metres = cells.metres[peak]
-    thickness = max(body - _FLAT_ECHO - _CELL_SHARE * metres, 0.0) / metres
-    shelf = metres * steepness * min(_SHELF * thickness**2, _LONGEST_SHELF)
+    thickness = excess_thickness(means, cells, peak, cells.metres[start])
+    shelf = cells.metres[peak] * steepness * min(_SHELF * thickness**2, _LONGEST_SHELF)
     nearest = cells.metres[foot] - shelf - climb
     cell = foot - 1
     while cell >= first + 3 and cells.metres[cell] >= nearest:

@@ -19,7 +19,7 @@ HOPELESS = -1.5
 
 _OPEN_END = 40.0  # The cost of an end far from the limit of the range.
 _NEW_PATH = 1.5  # The cost of any path, since a few pings do not show that an echo lasts.
-_ISLAND = 1.3  # The mean evidence that a path with two open ends needs, however long it is.
+_ISLAND = 2.2  # The mean evidence that a path with two open ends needs, however long it is.
 _SKIP = 0.4  # The cost of a ping that could see the path, and has no candidate on it.
 _MOST_SKIPPED = 20  # Such pings in a row.
 _LONGEST_GAP = 60  # Pings in a row, counting those with no data.
