@@ -75,11 +75,67 @@ def test_limit_keeps_a_found_line_out_of_a_slopes_echo(hake):
         assert rough_sea.nasc(eg.limit(survey, near=14.0, far=line - 0.5))[1] < 2700
 
 
-def test_a_runs_own_line_gives_the_same_water_again(hake, tmp_path):
+@pytest.mark.parametrize("raised", [0.0, 0.05, 1.0])
+def test_a_runs_own_line_lets_in_no_seabed_when_it_is_given_back(hake, tmp_path, raised):
     survey, analysis, _ = hake
-    sl.io.write_line(analysis.seabed.seabed_depth, tmp_path / "seabed.evl")
+    sl.io.write_line(analysis.seabed.seabed_depth - raised, tmp_path / "seabed.evl")
     again = rough_sea.RECIPE.replace(seabed={"line": str(tmp_path / "seabed.evl")}).apply(survey)
-    np.testing.assert_allclose(again.water.far_range, analysis.water.far_range)
+    np.testing.assert_allclose(rough_sea.nasc(again.water), rough_sea.nasc(analysis.water), 0.02)
+
+
+@pytest.mark.parametrize(("pings", "samples"), [(10, 5), (12, 26), (24, 5)])
+def test_means_of_the_hake_transect_let_in_no_seabed(hake, pings, samples):
+    survey, analysis, _ = hake
+    means = (10 ** (survey.Sv / 10)).coarsen(ping_time=pings, range=samples, boundary="trim").mean()
+    axes = {name: means[name].values for name in ("frequency", "ping_time", "range")}
+    coarse = sl.model.make_echogram(10 * np.log10(means.values), **axes)
+    found = rough_sea.nasc(rough_sea.RECIPE.apply(coarse).water)
+    np.testing.assert_allclose(found, rough_sea.nasc(analysis.water), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("pings", "level", "height", "depth"),
+    [
+        (slice(720, 860), -40, 10, 200),
+        (slice(720, 860), -35, 20, 200),
+        (slice(720, 860), -45, 3, 100),
+        (slice(300, 560), -30, 10, 200),
+    ],
+)
+def test_a_dense_layer_with_water_behind_it_is_no_seabed(hake, pings, level, height, depth):
+    survey, analysis, _ = hake
+    survey = survey.isel(ping_time=pings)
+    fading = np.random.default_rng(0).exponential(size=survey.Sv.shape)
+    layer = 10 ** (level / 10) * (abs(survey.range.values - depth) < height / 2) * fading
+    found = eg.find_seabed(conditions.with_echoes(survey, layer)).seabed_range
+    assert not (abs(found - depth) < 50).any()
+    assert found.count() >= 0.9 * analysis.seabed.seabed_range[pings].count()
+
+
+def test_fish_half_a_metre_clear_of_a_real_seabed_count(real):
+    case = rough_sea.calm(real, "DY1201")
+    above = case.seabed[:, None] - case.survey.range.values
+    fish = 10**-3.5 * ((above > 0.6) & (above < 1.6))
+    found = rough_sea.nasc(rough_sea.RECIPE.apply(conditions.with_echoes(case.survey, fish)).water)
+    planted = np.trapezoid(fish.mean(axis=0), case.survey.range) * 4 * np.pi * 1852**2
+    np.testing.assert_allclose(found, planted, 0.02)
+
+
+@pytest.mark.parametrize("pings", [slice(0, 30), slice(-30, None)])
+def test_weakened_pings_at_an_end_of_the_gulf_are_found(real, pings):
+    survey = rough_sea.calm(real, "Gulf").survey
+    bad = np.zeros(survey.sizes["ping_time"], bool)
+    bad[pings] = True
+    cleaned = eg.remove_attenuated_pings(conditions.weakened(survey, bad, 10))
+    assert cleaned.Sv[0, pings].isnull().all("range").mean() > 0.9
+
+
+def test_pings_that_a_channel_missed_do_not_count_as_empty(real):
+    case = rough_sea.calm(real, "Gulf")
+    survey = case.survey.copy(deep=True)
+    survey.Sv[0, 100:200] = np.nan
+    cells = eg.integrate(rough_sea.RECIPE.apply(survey).water, interval=eg.PingCount(316))
+    assert float(cells.NASC[0].sum()) == pytest.approx(rough_sea.nasc(case.water)[0], rel=0.05)
 
 
 def test_the_gulf_over_mud(real):
@@ -89,8 +145,9 @@ def test_the_gulf_over_mud(real):
     assert rough_sea.nasc(rough_sea.RECIPE.apply(survey).water)[0] == pytest.approx(2353, rel=0.05)
 
 
-def test_the_air_of_fundy_is_left_out_and_is_no_school(real):
-    analysis = sl.Recipe().apply(rough_sea.opened(real, "Fundy"))
+@pytest.mark.parametrize("start", [0.0, 3.0])
+def test_the_air_of_fundy_is_left_out_and_is_no_school(real, start):
+    analysis = sl.Recipe().apply(rough_sea.opened(real, "Fundy").sel(range=slice(start, None)))
     assert 20 < rough_sea.nasc(analysis.water)[0] < 45
     assert not len(analysis.schools)
 

@@ -85,3 +85,9 @@ def test_arithmetic_on_lazy_lines_computes_nothing(made):
     with nothing_computes():
         one, other = (eg.find_seabed(survey, frequency=f) for f in survey.channel.values[:2])
         assert (one.seabed_range - other.seabed_range).chunks
+
+
+def test_a_pandas_series_of_depth_is_depth():
+    survey = sl.simulate.survey(pings=5, heave=0.0)
+    series = xr.full_like(survey.ping_time, 30.0, float).rename("depth").to_series()
+    np.testing.assert_allclose(sl.echogram.limit(survey, far=series - 0.5).far_range, 24.5)

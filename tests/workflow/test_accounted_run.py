@@ -8,6 +8,7 @@ import pytest
 import shapely
 import xarray as xr
 from support import planted
+from support.waters import under_air
 
 import sonarlab as sl
 from sonarlab.model.time import milliseconds
@@ -281,3 +282,16 @@ def test_an_earlier_versions_folder_is_refused_in_words(tmp_path):
     xr.load_dataset(tmp_path / "report.nc").drop_vars("blanked").to_netcdf(tmp_path / "report.nc")
     with pytest.raises(sl.model.InputError, match="Run it again"):
         sl.workflow.Report(tmp_path)
+
+
+def test_far_more_air_than_animals_is_doubtful_unless_a_person_gave_the_line(tmp_path):
+    survey = under_air()
+    survey["Sv"] = survey.Sv.where(survey.Sv != -70, -80)
+    said = []
+    out = sl.workflow.run(survey, tmp_path / "found", report=False, say=said.append)
+    account = pd.read_csv(out / "account.csv")
+    assert account["airy"].any() and account["doubtful"].equals(account["airy"])
+    assert "far more air than animals" in " ".join(said)
+    recipe = {"upper_line": {"line": str(out / "upper.evl")}}
+    out = sl.workflow.run(survey, tmp_path / "given", recipe=recipe, report=False)
+    assert not pd.read_csv(out / "account.csv")["doubtful"].any()

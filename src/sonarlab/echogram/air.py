@@ -12,14 +12,16 @@ from ..model.echogram import channel_index, check, pings_of, range_axis, samples
 from ..model.errors import InputError, require_positive
 from ..model.lines import as_line, as_range
 from .noise.attenuated import find_attenuated_pings
-from .pulse import transducer_range
+from .pulse import first_sample, transducer_range
 from .seabed import find_seabed
 
 _DEEPEST = 40.0  # m from the surface that are searched.
 _CELL = 0.5  # m
 _UNDER_TRANSDUCER = 2.0  # m at which the search starts, looking down.
 _UNDER_SURFACE = 0.5  # The same, looking up.
+_LATEST_START = 15.0  # m. What hangs from the top of data that begin deeper is not air.
 _THINNEST = 4  # Cells in a row that must change.
+_LEAST_SHARE = 0.2  # And their share of a plume, under water that does not change.
 _TIP = 6  # Cells of water that a plume's tip is compared with.
 _BODY = 12.0  # dB under its top within which a plume must change.
 _EMPTY = -110.0  # The Sv that stands for empty water.
@@ -54,7 +56,10 @@ def _profiles(
             metres = surface[p] - _UNDER_SURFACE
         else:
             metres = transducer_range(sv[p], start, spacing) + _UNDER_TRANSDUCER
-        first = round((metres - start) / spacing) if metres > start else -1
+            # An export may begin further out, with its near field already cut.
+            recorded = start + first_sample(sv[p]) * spacing
+            metres = max(metres, min(recorded, _LATEST_START))
+        first = round((metres - start) / spacing) if metres >= start else -1
         if not 0 <= first < sv.shape[1]:
             continue
         values[:] = np.nan
@@ -102,50 +107,82 @@ def _hanging(levels: np.ndarray, threshold: float) -> np.ndarray:
 
 
 @kernel
+def _changes(
+    profiles: np.ndarray, time: np.ndarray, p: int, hanging: np.ndarray, excess: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the cells of a ping that exceed many neighbours' by `excess`, and by half of it."""
+    levels = profiles[:, _FIRST_CELL:]
+    bands = profiles[:, _FIRST_BAND:_FIRST_CELL]
+    own = np.nan_to_num(bands[p], nan=-np.inf)
+    much = np.zeros((2, hanging.size))  # The neighbours that are quieter, on each side.
+    somewhat = np.zeros_like(much)
+    voters = np.zeros(2)
+    needed = np.zeros(2)
+    for side, way in enumerate((-1, 1)):
+        others, is_full = _neighbours(time, p, way)
+        for q in others:
+            if np.isnan(bands[q, 0]):
+                continue
+            voters[side] += 1
+            # Speckle seldom makes two pings in a row quiet.
+            beside = q if q - way == p else q - way
+            # A neighbour that was weakened only a little is quieter at every depth.
+            allowance = np.inf
+            for band in range(_BANDS):
+                allowance = min(allowance, max(own[band] - bands[q, band], 0))
+            for c in range(hanging.size):
+                change = hanging[c] - max(levels[q, c], levels[beside, c]) - allowance
+                much[side, c] += change > excess
+                somewhat[side, c] += change > excess / 2
+        # A layer that begins, or ends, is quieter on one side only.
+        needed[side] = _SHARE / 2 * voters[side] * is_full
+    return _are_enough(much, voters, needed), _are_enough(somewhat, voters, needed)
+
+
+@kernel
+def _are_enough(quieter: np.ndarray, voters: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    before, after = quieter[0], quieter[1]
+    total = voters.sum()
+    on_both_sides = (before >= needed[0]) & (after >= needed[1])
+    return on_both_sides & (before + after >= _SHARE * total) & (total >= _FEWEST)
+
+
+@kernel
+def _plume(
+    levels: np.ndarray,
+    hanging: np.ndarray,
+    changes: tuple[np.ndarray, np.ndarray],
+    faintest: float,
+    excess: float,
+) -> int:
+    """Give the number of a ping's cells down to the tip of its plume."""
+    has_changed, has_stirred = changes
+    # The ragged fringe of a steady layer changes too, but is far weaker than its top.
+    body = max(hanging[0] - _BODY, faintest)
+    depth = 0
+    run = 0  # Cells in a row that have changed.
+    for c in range(hanging.size):
+        is_tip = 0 < c == depth
+        is_changed = has_stirred[c] if is_tip else has_changed[c]
+        # Air thins with depth. What is louder than the water above it is animals.
+        is_changed &= levels[c] < hanging[c] + excess
+        run = run + 1 if is_changed and (run or hanging[c] > body) else 0
+        if is_changed and (is_tip or run >= max(_THINNEST, _LEAST_SHARE * c)):
+            depth = c + 1
+    return depth
+
+
+@kernel
 def _plumes(profiles: np.ndarray, time: np.ndarray, threshold: float, excess: float) -> np.ndarray:
     """Give the number of cells in each ping down to the last that exceeds many neighbours'."""
-    levels, bands = profiles[:, _FIRST_CELL:], profiles[:, _FIRST_BAND:_FIRST_CELL]
     plumes = np.zeros(len(profiles) - 2 * _PINGS, np.float32)
-    quieter = np.empty((2, 2, levels.shape[1]))  # Neighbours by side; by the excess, and by half.
-    voters, needed = np.empty(2), np.empty(2)
     for row in range(plumes.size):
         p = row + _PINGS
-        if not levels[p, 0] > threshold + excess:
-            continue
-        hanging = _hanging(levels[p], threshold)
-        own = np.nan_to_num(bands[p], nan=-np.inf)
-        quieter[:] = voters[:] = 0
-        for side in range(2):
-            way = 1 - 2 * side
-            others, is_full = _neighbours(time, p, -way)
-            for q in others:
-                if bands[q, 0] == bands[q, 0]:
-                    voters[side] += 1
-                    # Speckle seldom makes two pings in a row quiet.
-                    beside = q if q + way == p else q + way
-                    # A neighbour that was weakened only a little is quieter at every depth.
-                    allowance = np.inf
-                    for band in range(_BANDS):
-                        allowance = min(allowance, max(own[band] - bands[q, band], 0))
-                    for c in range(hanging.size):
-                        change = hanging[c] - max(levels[q, c], levels[beside, c]) - allowance
-                        quieter[side, 0, c] += change > excess
-                        quieter[side, 1, c] += change > excess / 2
-            # A layer that begins, or ends, is quieter on one side only.
-            needed[side] = _SHARE / 2 * voters[side] * is_full
-        # The ragged fringe of a steady layer changes too, but is far weaker than its top.
-        body = max(hanging[0] - _BODY, threshold + excess)
-        changed = 0  # Cells in a row.
-        for c in range(hanging.size if voters.sum() >= _FEWEST else 0):
-            is_tip = c > 0 and plumes[row] == c
-            before, after = quieter[:, int(is_tip), c]
-            is_changed = before + after >= _SHARE * voters.sum()
-            is_changed &= before >= needed[0] and after >= needed[1]
-            # Air thins with depth. What is louder than the water above it is animals.
-            is_changed &= levels[p, c] < hanging[c] + excess
-            changed = changed + 1 if is_changed and (changed or hanging[c] > body) else 0
-            if is_changed and (is_tip or changed >= _THINNEST):
-                plumes[row] = c + 1
+        levels = profiles[p, _FIRST_CELL:]
+        if levels[0] > threshold + excess:
+            hanging = _hanging(levels, threshold)
+            changes = _changes(profiles, time, p, hanging, excess)
+            plumes[row] = _plume(levels, hanging, changes, threshold + excess, excess)
     return plumes
 
 
@@ -179,7 +216,8 @@ def _with_lasting_air(
         # The tip of a plume goes on for as long as it is louder than the water under it.
         c = int(air[row])
         while 0 < c < hanging.size and hanging[c] > _under(levels[p], c) + excess / 2:
-            air[row] = c = c + 1
+            c += 1
+        air[row] = c
     return air
 
 
@@ -228,9 +266,11 @@ def air_by_channel(
     time = Pings(survey["ping_time"]).with_halo(_PINGS)
     limits: dict[str, Any] = {"threshold": float(threshold), "excess": float(excess)}
     inputs = [levels.with_halo(_PINGS), time]
-    plumes = map_pings(partial(_plumes, **limits), survey, *inputs, name="plumes")
-    inputs.insert(1, Pings(plumes, dtype=np.float32).with_halo(_PINGS))
-    air = map_pings(partial(_with_lasting_air, **limits), survey, *inputs, name="lasting")
+    air = map_pings(partial(_plumes, **limits), survey, *inputs, name="plumes")
+    # The second round reaches into long spells of air, where no neighbour is quiet.
+    for _ in range(2):
+        inputs = [levels.with_halo(_PINGS), Pings(air, dtype=np.float32).with_halo(_PINGS), time]
+        air = map_pings(partial(_with_lasting_air, **limits), survey, *inputs, name="lasting")
     line = partial(_line, step=size * spacing * (-1 if is_upward else 1), offset=offset)
     inputs = [Pings(air).with_halo(1), levels, clear]
     ranges = map_pings(line, survey, *inputs, name="air", dtype=float)

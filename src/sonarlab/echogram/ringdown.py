@@ -97,7 +97,8 @@ def _ends(profiles: np.ndarray, step: float) -> np.ndarray:
         envelope, variance = _envelope(sums, metre)
         _add(levels[p], -1, sums)
         c = int(_NEAREST / step)
-        while c < envelope.size - 1 and envelope[c] == -np.inf:
+        has_data = envelope.max() > -np.inf
+        while has_data and envelope[c] == -np.inf and c < envelope.size - 1:
             c += 1
         while c < envelope.size and c * step < _FURTHEST and envelope[c] > _QUIET:
             reach = _GENTLE if variance[c] < _STEADY**2 else _STEEP

@@ -9,6 +9,7 @@ import warnings
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .chunks import extent
@@ -88,6 +89,8 @@ def _convert(
     """Give a line as the `wanted` kind at every ping. If it does not say, it is `assumed`."""
     if isinstance(line, xr.Dataset):
         raise InputError("A line is not a Dataset. Give one variable, such as seabed.seabed_range.")
+    if isinstance(line, pd.Series) and line.index.name == "ping_time":
+        line = line.to_xarray()
     metres: Any = on_pings(survey, line).variable
     if extra := set(metres.dims) - {"channel", "ping_time"}:
         raise InputError(f"A line may vary by ping_time and channel, but not by {extra}.")

@@ -64,3 +64,8 @@ def stages(recipe: "Recipe", survey: xr.Dataset) -> dict[str, xr.Dataset]:
         regions = labels.regions().query("origin == 'person'")
         cleaned["bad_data"] = echogram.exclude_bad_data(survey, regions)
     return cleaned
+
+
+def last_of(survey: xr.Dataset, cleaned: dict[str, xr.Dataset]) -> xr.Dataset:
+    """Give a survey after the last of its `stages`, or as it is if there are none."""
+    return next(reversed(cleaned.values()), survey)

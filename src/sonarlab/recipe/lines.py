@@ -27,7 +27,7 @@ SEABED, UPPER, ACCEPTED = "seabed", "upper", "accepted seabed"
 SAME = 0.3
 """The metres within which two lines agree."""
 
-_ROUNDING = 0.01  # m by which a found line may change on its way through a file.
+_SHIFT = 2.0  # m ahead of a found echo, within which a given line is still meant for it.
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,25 @@ def _decided(
     return np.where(np.isfinite(drawn) | (abs(accepted - depth) <= SAME), 1.0, confidence)
 
 
-def _is_moved(found: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-    return np.isfinite(drawn) & ~(abs(drawn - found) <= _ROUNDING)
+def _is_moved(
+    drawn: np.ndarray, found: np.ndarray, edge: np.ndarray, is_redrawn: np.ndarray
+) -> np.ndarray:
+    """Mark where a person's line holds as it is. All are ranges, and `edge` is the found echo's.
+
+    A file's line in the front of that echo is the same seabed, shifted or smoothed a little.
+    """
+    is_same = (drawn >= edge - _SHIFT) & (drawn <= found + SAME)
+    return np.isfinite(drawn) & ((is_redrawn > 0) | ~is_same)
+
+
+def _edges(line: np.ndarray, edge: np.ndarray, is_moved: np.ndarray) -> np.ndarray:
+    return np.where(is_moved, line, np.minimum(line, edge))
 
 
 def seabed_of(recipe: "Recipe", survey: xr.Dataset) -> xr.Dataset:
     """Find the seabed, and lay a person's line over it.
 
-    That line has a `confidence` of 1. `is_moved` marks where it differs from the one found.
+    That line has a `confidence` of 1. `is_moved` marks where it is to be used as it is.
     """
     main = channel_index(survey, recipe.frequency)
     drawn, labels = _drawn(recipe, survey, SEABED), recipe.labels()
@@ -108,8 +119,13 @@ def seabed_of(recipe: "Recipe", survey: xr.Dataset) -> xr.Dataset:
     depth = _per_ping(_overlaid, survey, found["seabed_depth"], drawn)
     depth = as_line(survey, depth, "depth", "seabed_depth")
     ranges = range_at(survey, depth, channel=main)
-    is_moved = _per_ping(_is_moved, survey, found["seabed_depth"], drawn)
-    edges = _per_ping(np.where, survey, is_moved, ranges, found.get("edge_range", ranges))
+    drawn_range, found_range, edge = (
+        range_at(survey, each, channel=main)
+        for each in (drawn, found["seabed_depth"], edge_of(found))
+    )
+    is_redrawn = edited_line(nowhere, labels, SEABED).notnull() if labels else nowhere
+    is_moved = _per_ping(_is_moved, survey, drawn_range, found_range, edge, is_redrawn)
+    edges = _per_ping(_edges, survey, ranges, edge, is_moved)
     variables = {
         "seabed_range": ranges,
         "seabed_depth": depth,

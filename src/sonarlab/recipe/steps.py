@@ -176,7 +176,7 @@ class Recipe(Settings):
         """Apply the noise filters that the survey has not been through, and a person's bad data."""
         if "intensity" in survey:  # A fish finder's, as the viewer has it.
             return survey
-        return [survey, *cleaning.stages(self, survey).values()][-1]
+        return cleaning.last_of(survey, cleaning.stages(self, survey))
 
     def find_seabed(self, survey: xr.Dataset) -> xr.Dataset:
         """Find the seabed, and lay over it any given line and then any redrawn stretches."""
@@ -268,7 +268,7 @@ class Recipe(Settings):
         survey = recipe.prepare(check(survey))
         seabed, grid = recipe.find_seabed(survey), recipe.integration
         stages = cleaning.stages(recipe, survey)
-        bounded = lines.bounded(recipe, [survey, *stages.values()][-1], survey, seabed)
+        bounded = lines.bounded(recipe, cleaning.last_of(survey, stages), survey, seabed)
         water, settings = bounded.water, recipe.cell_size()
         counted = recipe.thresholded(water)
         stages |= {"unsure_seabed": water, "threshold": counted}

@@ -19,14 +19,15 @@ LOUD = -38.0
 THIN = 0.7
 """The share of the water beyond the near field under which an interval's coverage is thin."""
 
+_MUCH_AIR = 20.0  # Times the NASC that is left.
 _NEGLIGIBLE = 0.05  # m2/nmi2, which rounds to nothing.
 _MARK_ATTRS = {
-    "doubtful": {"long_name": "Rests on a stretch to review, or has a cell as loud as a seabed"},
+    "doubtful": {"long_name": "Rests on a line that may be wrong, or is as loud as a seabed"},
     "thin": {"long_name": f"Under {THIN:.0%} of the water beyond the near field counted"},
 }
 
 
-def marked(account: xr.Dataset, cells: xr.Dataset, pings: xr.Dataset) -> xr.Dataset:
+def marked(account: xr.Dataset, cells: xr.Dataset, pings: xr.Dataset, recipe: Recipe) -> xr.Dataset:
     """Give an account each interval's marks, and what they rest on, as coordinates."""
     counts = {
         f"{count}_pings": xr.Variable(
@@ -36,13 +37,17 @@ def marked(account: xr.Dataset, cells: xr.Dataset, pings: xr.Dataset) -> xr.Data
         for count, name in {"doubtful": "queued", "blanked": "blanked"}.items()
     }
     loud = (cells["Sv"].variable > LOUD).any("layer")
+    # A little air that the line missed would then outweigh the animals. A given line is trusted.
+    airy = account["air"].variable > _MUCH_AIR * np.maximum(account["NASC"].variable, 1.0)
+    airy &= recipe.air.enabled and recipe.upper_line.line is None
+    causes = {"loud": (loud.dims, loud.values), "airy": (airy.dims, airy.values)}
     marks = {
-        "doubtful": loud | (counts["doubtful_pings"] > 0),
+        "doubtful": loud | airy | (counts["doubtful_pings"] > 0),
         # The near field never counts, so shallow water alone does not make an interval thin.
         "thin": account["coverage"].variable < THIN,
     }
     marks = {name: xr.Variable(m.dims, m.values, _MARK_ATTRS[name]) for name, m in marks.items()}
-    return account.assign_coords(counts | {"loud": (loud.dims, loud.values)} | marks)
+    return account.assign_coords(counts | causes | marks)
 
 
 def as_rows(account: xr.Dataset) -> pd.DataFrame:
@@ -54,7 +59,7 @@ def as_rows(account: xr.Dataset) -> pd.DataFrame:
         place += ["start_distance", "end_distance"]
     place += ["latitude", "longitude"]
     balance = ["recorded", *steps_of(account), "NASC", "counted", "coverage"]
-    doubts = ["doubtful_pings", "blanked_pings", "loud", *MARKS]
+    doubts = ["doubtful_pings", "blanked_pings", "loud", "airy", *MARKS]
     table = pd.DataFrame(channel_columns(account, channel) | {"Interval": rows["interval"] + 1})
     # Sums in other chunks differ in their last digits, which would hide that a run repeats.
     numbers = rows[balance].round(4) + 0.0

@@ -49,7 +49,7 @@ def water(recipe: Recipe, boundary: str, *, has_seabed: bool, has_upper: bool) -
     start = "the end of the near field" if limits.near is None else f"a range of {limits.near:g} m"
     end = "the end of the recording" if limits.far is None else f"a range of {limits.far:g} m"
     if has_seabed:
-        end = f"{recipe.seabed.offset:g} m short of the {boundary}, or else to {end}"
+        end = f"{recipe.seabed.offset:g} m short of the {boundary}'s echo, or else to {end}"
     text = f"All the water from {start} to {end}, schools or not."
     if has_upper:
         text += " Water above the upper line is left out."

@@ -80,6 +80,7 @@ def of_marks(account: xr.Dataset, boundary: str) -> list[str]:
         counts = {
             f"a stretch of {boundary} to review": int((account["doubtful_pings"] > 0).sum()),
             f"a cell as loud as the {boundary}": int(account["loud"].any("channel").sum()),
+            "far more air than animals": int(account["airy"].any("channel").sum()),
         }
         reasons = [f"{count:,} with {reason}" for reason, count in counts.items() if count]
         lines.append(f"Doubtful: {_intervals(account['doubtful'])} ({'; '.join(reasons)}).")

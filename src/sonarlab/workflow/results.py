@@ -160,7 +160,7 @@ def compute(survey: xr.Dataset, recipe: Recipe, progress: bool) -> Results:
     done, schools = _in_one_pass(survey, lazy, analysis.schools, progress)
 
     pings, stretches = _with_queue(done["pings"], recipe)
-    account = marked(done["account"], done["cells"], pings)
+    account = marked(done["account"], done["cells"], pings, recipe)
     return Results(
         cells=done["cells"].assign_coords({name: account[name].variable for name in MARKS}),
         account=account,

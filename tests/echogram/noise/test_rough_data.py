@@ -142,7 +142,7 @@ def test_the_water_between_large_schools_is_not_attenuated(recording, name, top,
 @pytest.mark.parametrize("step", [-10, 10])
 def test_a_step_between_water_masses_is_not_attenuation(recording, step):
     survey = recording("dy1201")
-    survey.Sv[:, 40:] += step
+    survey.Sv[:, 60:] += step  # Nearer to an end, it could not be told from a run of weak pings.
     assert not removed(survey, noise.remove_attenuated_pings(survey)).any()
 
 

@@ -31,7 +31,6 @@ _MAX_RINGING_RANGE = 50.0  # m
 _RINGING_SPREAD = 1.5  # dB. Ringing repeats from ping to ping more closely than water does.
 
 _MIN_NEIGHBOURS = 3
-_FULL_SIDE = 8  # Pings. A side with fewer need not hold a louder one.
 _MIN_INTERMITTENT = 6  # Louder pings on one side, and weak ones among them, that show bad weather.
 _MIN_LOUDER_SHARE = 0.1  # Half of the pings are good at worst, but by chance fewer on one side.
 _ONE_SIDED_FACTOR = 1.4  # On the threshold, since a slow trend also makes one side louder.
@@ -164,16 +163,17 @@ def _reference_pings(
     # A side cut short by a recording's end may be weak throughout, above all in bad weather.
     full_side = max(count_before, count_after)
     is_bad_weather = _is_intermittent(before) or _is_intermittent(after)
-    if not is_bad_weather:
-        full_side = min(full_side, _FULL_SIDE)
     for louder, count in ((before, count_before), (after, count_after)):
         if count >= full_side and louder.size < _MIN_LOUDER_SHARE * count:
             return none
     references = np.concatenate((before[:_REFERENCE_PINGS], after[:_REFERENCE_PINGS]))
     if before.size and after.size:
         return references if after[0] - before[0] - 1 <= max_run else none
-    is_near = references.size > 0 and abs(references[0] - ping) <= _FULL_SIDE
-    return references if is_near or is_bad_weather else none
+    if not references.size:
+        return none
+    # The run reaches the end of the recording.
+    run = abs(references[0] - ping) + (count_after if before.size else count_before)
+    return references if is_bad_weather or run <= max_run else none
 
 
 @kernel
