@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from .steps import Recipe
 
 FILTERS = (
+    "false_seabed",
     "impulse_noise",
     "attenuated_pings",
     "transient_noise",
-    "false_seabed",
     "background_noise",
 )
-"""The sections that set a filter, in the order in which they are applied."""
+"""The sections that set a filter, in the order in which they are applied.
+
+The first looks furthest ahead. Coming later, it would keep every earlier stage in memory meanwhile.
+"""
 
 _FOR_AVERAGES = ("background_noise",)  # The others compare single pings.
 _ARGUMENT = re.compile(r"(\w+)=(?:np\.\w+\()?([^,()]+)")

@@ -286,6 +286,8 @@ def find_attenuated_pings(
 
 
 def _without_pings(sv: np.ndarray, is_attenuated: np.ndarray) -> np.ndarray:
+    if not is_attenuated.any():
+        return sv
     out = copy_of(sv)
     out[is_attenuated] = np.nan
     return out

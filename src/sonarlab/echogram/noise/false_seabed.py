@@ -21,6 +21,7 @@ _CELL_HEIGHT = 5.0  # m
 _WINDOW_BLOCKS = 60  # On each side.
 _GROUP_BLOCKS = 12  # Blocks that share one estimate of the layers.
 _HALO_BLOCKS = 2 * _WINDOW_BLOCKS + _GROUP_BLOCKS + 6  # With room for `_SEABED_BLOCKS`.
+_MAX_HALO = 4000  # Pings.
 _SMOOTHING_CELLS = 5
 _LAYER_QUANTILE = 0.3  # Under the median, since a seabed may fill much of the window.
 _EMPTY_LEVEL = -120.0  # dB. Stands for empty water, and anything as weak, in means of dB.
@@ -353,7 +354,7 @@ def _false_seabed(
     # A band fades at its edges, and moves on within a block.
     found = is_free & ndimage.maximum_filter(found, (3, 2 * _EDGE_CELLS + 1))
 
-    out = copy_of(sv)
+    out = copy_of(sv) if found.any() else sv
     for block in np.flatnonzero(found.any(axis=1)):
         first, stop = np.searchsorted(block_of_ping, [block, block + 1])
         out[first:stop, np.repeat(found[block], size)[: sv.shape[1]]] = np.nan
@@ -361,7 +362,7 @@ def _false_seabed(
 
 
 def _unchanged(sv: np.ndarray, *_: np.ndarray) -> np.ndarray:
-    return copy_of(sv)
+    return sv
 
 
 def _max_pings_in(survey: xr.Dataset, seconds: float) -> int:
@@ -396,7 +397,8 @@ def remove_false_seabed(
     descent : float, default 50.0
         The metres by which the band must sink or climb within the window.
     seconds : float, default 1200.0
-        The window on each side of a ping. Sv is averaged over a sixtieth of this.
+        The window on each side of a ping. Sv is averaged over a sixtieth of this. It is shortened
+        where it would hold over about 1,700 pings.
     max_frequency : float, default 80e3
         Hz. Higher frequencies do not carry far enough to alias, and are left as they are.
 
@@ -430,6 +432,10 @@ def remove_false_seabed(
     if frequencies.size < 2 or not is_searched.any() or np.ptp(centres) < descent:
         return with_step(survey, "remove_false_seabed", settings)
 
+    # Memory grows with the pings in a window, so where they come quickly it is shortened.
+    reach = _HALO_BLOCKS * seconds / _WINDOW_BLOCKS
+    shortening = min(_MAX_HALO / _max_pings_in(survey, reach), 1.0)
+    halo = _max_pings_in(survey, reach * shortening)
     search = partial(
         _false_seabed,
         frequencies=frequencies,
@@ -437,13 +443,12 @@ def remove_false_seabed(
         size=size,
         threshold=threshold,
         descent=descent,
-        seconds=seconds,
+        seconds=seconds * shortening,
     )
     functions = [
         partial(search, channel=channel) if is_searched[channel] else _unchanged
         for channel in range(frequencies.size)
     ]
-    halo = _max_pings_in(survey, _HALO_BLOCKS * seconds / _WINDOW_BLOCKS)
     channels = every_channel(survey, cells_of(survey, size), halo)
     sv = filtered("false_seabed", functions, survey, times_of(survey).with_halo(halo), *channels)
     return with_step(survey, "remove_false_seabed", settings, Sv=sv)

@@ -201,6 +201,8 @@ def _impulse(
         there = _at_same_depth(spikes, this, other, edges)
         votes += _votes(level, *_levels(other.cells, is_attenuated, times, there, pings, seconds))
     is_school = (votes > 0) & _could_be_schools(spikes, times, edges)
+    if is_school.all():
+        return sv
     out = copy_of(sv)
     halo = pings + _SPARE_PINGS
     for ping, top, bottom in spikes[~is_school].tolist():

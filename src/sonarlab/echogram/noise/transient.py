@@ -1,6 +1,7 @@
 """Removing bursts of noise that last a few pings."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -41,22 +42,21 @@ def _majorities(ping: np.ndarray, neighbours: np.ndarray, ratio: float) -> np.nd
 
 
 @kernel
-def _transient(
-    sv: np.ndarray,
+def _bursts(
     cells: np.ndarray,
     times: np.ndarray,
     transducer_depth: np.ndarray,
     depth_per_range: np.ndarray,
     centres: np.ndarray,
-    size: int,
     min_cells: int,
     ratio: float,
     depth: float,
     pings: int,
     seconds: float,
 ) -> np.ndarray:
-    out = copy_of(sv)
-    for p in range(len(sv)):
+    """Mark the cells of each ping that lie in a burst."""
+    bursts = np.zeros((transducer_depth.size, cells.shape[1]), np.bool_)
+    for p in range(len(bursts)):
         ping = p + pings
         first, stop = window(times, ping, pings, seconds)
         if stop - first - 1 < min(_MIN_NEIGHBOURS, pings):
@@ -79,9 +79,19 @@ def _transient(
                     cells[ping], centres, top, c
                 )
             if is_burst:
-                out[p, max(top - 1, 0) * size : (c + 1) * size] = np.nan
+                bursts[p, max(top - 1, 0) : c + 1] = True
             top = c + 1
             deep_cells = brief_cells = 0
+    return bursts
+
+
+def _transient(sv: np.ndarray, *arrays: np.ndarray, size: int, **settings: Any) -> np.ndarray:
+    bursts = _bursts(*arrays, **settings)
+    if not bursts.any():
+        return sv
+    out = copy_of(sv)
+    for ping in np.flatnonzero(bursts.any(axis=1)):
+        out[ping, np.repeat(bursts[ping], size)[: sv.shape[1]]] = np.nan
     return out
 
 
