@@ -1,6 +1,5 @@
 """ASL's Acoustic Zooplankton Fish Profiler: ``.01A`` files and their XML file."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import xarray as xr
 from ..model.echogram import ACOUSTICS
 from ..model.errors import InputError
 from ..model.time import nanoseconds
+from .azfp_xml import Instrument, find_instrument
 from .cache import Arrays, cached
 from .calibration import PIECE_BYTES, acoustics, calibrate
 from .environment import Environment
@@ -18,14 +18,20 @@ from .recording import RECORD, Recording, Samples, count, settings_table, table
 from .sources import File
 
 _FLAG = b"\xfd\x02"
-_HEADER = np.dtype(
-    {
-        "names": ["flag", "time", "axes", "bins", "averaging", "summed", "channels", "pulses"],
-        "formats": ["S2", "7>u2", "V36", "4>u2", "V4", "4u1", "u1", "V30"],
-        "offsets": [0, 12, 26, 42, 58, 70, 78, 78],
-        "itemsize": 124,
-    }
-)
+_FIELDS: Any = {
+    "flag": ("S2", 0),
+    "serial_number": (">u2", 4),
+    "time": ("7>u2", 12),
+    "axes": ("V36", 26),
+    "bins": ("4>u2", 42),
+    "summed": ("4u1", 70),
+    "channels": ("u1", 78),
+    "pulses": ("V30", 78),
+    "microseconds": ("4>u2", 84),
+    "kilohertz": ("4>u2", 100),
+    "sensors": ("V16", 108),
+}
+_HEADER = np.dtype(_FIELDS)
 _CLOCK = ("year", "month", "day", "hour", "minute", "second")
 _WINDOW = 32 * 2**20
 
@@ -63,30 +69,10 @@ def _scan(file: File) -> Arrays:
     return {"pings": np.array(rows, np.int64).reshape(-1, 10)}
 
 
-def _find_xml(file: File) -> File:
-    """Find the XML file beside a recording, or above it: of several, the last before it."""
-    folder, _, name = file.path.rpartition("/")
-    for place in (folder, folder.rpartition("/")[0]):
-        paths = sorted(
-            p for p in file.fs.ls(place or "/", detail=False) if p.lower().endswith(".xml")
-        )
-        found = [File.at(file.fs, path) for path in paths]
-        found = [xml for xml in found if b"<NumFreq" in xml.read(0, 20_000).tobytes()]
-        if len(found) == 1:
-            return found[0]
-        dated = [xml for xml in found if re.search(r"/\d{8}\.xml$", xml.path, re.IGNORECASE)]
-        if earlier := [xml for xml in dated if xml.path[-12:-4] <= name[:8]]:
-            return earlier[-1]
-    raise InputError(
-        f"{file} is an AZFP file, and needs the instrument's XML file for its calibration. "
-        "Put that file, and no other AZFP's, in the same folder."
-    )
-
-
 @dataclass(frozen=True)
 class _Reader:
     file: File
-    xml: bytes
+    instrument: Instrument
     environment: dict[str, Any]
     layouts: list[tuple[int, int, int]]
     """For each setting, the bytes in a ping, the channel, and its number of samples."""
@@ -99,7 +85,12 @@ class _Reader:
         minutes, seconds = np.divmod(np.arange(len(clock)), 60)
         clock[:] = [2000, 1, 1, 0, 0, 0, 0]
         clock[:, 3], clock[:, 4], clock[:, 5] = minutes // 60, minutes % 60, seconds
-        options = {"name": str(self.file), "environment": self.environment, "sidecar": self.xml}
+        header = pings[: _HEADER.itemsize].view(_HEADER)[0]
+        used = slice(header["channels"])
+        xml = self.instrument.for_pings(
+            header["kilohertz"][used].tolist(), header["microseconds"][used].tolist()
+        )
+        options = {"name": str(self.file), "environment": self.environment, "sidecar": xml}
         return calibrate(pings.tobytes(), "AZFP", **options).transpose("channel", "ping_time", ...)  # type: ignore[arg-type]
 
     def __call__(self, records: np.ndarray) -> Samples:
@@ -131,7 +122,7 @@ class _Reader:
             }
 
         ping = self.file.read(position, position + size).tobytes()
-        return cached("calibration", (ping, self.xml, repr(self.environment)), compute)
+        return cached("calibration", (ping, self.instrument.text, repr(self.environment)), compute)
 
 
 def open_azfp(file: File, environment: Environment, transducer_depth: float | None) -> Recording:
@@ -146,8 +137,11 @@ def open_azfp(file: File, environment: Environment, transducer_depth: float | No
         raise InputError(f"For {file}, an AZFP, give salinity and temperature, not absorption.")
     water = {"salinity": 35.0, "pressure": transducer_depth or 0.0}
     water |= environment.model_dump(exclude={"pH", "absorption"}, exclude_none=True)
-    xml = _find_xml(file)
-    reader = _Reader(file, xml.read(0, xml.size).tobytes(), water, [])
+    first = file.read(pings[0, 0], pings[0, 0] + _HEADER.itemsize).view(_HEADER)[0]
+    instrument = find_instrument(file, int(first["serial_number"]))
+    if environment.temperature is None and not instrument.has_thermistor:
+        raise InputError(f"{file} has no temperature sensor. Give a temperature and salinity.")
+    reader = _Reader(file, instrument, water, [])
     channels: dict[tuple[str, float], int] = {}
     settings, records = [], []
     for layout in np.unique(pings[:, 2]):
@@ -155,7 +149,7 @@ def open_azfp(file: File, environment: Environment, transducer_depth: float | No
         position, size = pings[own][0, :2].tolist()
         probe = reader.probe(position, size)
         if not np.isfinite(probe["spacing"]).all():
-            raise InputError(f"{file} has no temperature sensor. Give a temperature and salinity.")
+            raise InputError(f"{file} has no true temperature. Give a temperature and salinity.")
         names = zip(probe["name"].tolist(), probe["frequency"].tolist(), strict=True)
         numbers = [channels.setdefault(name, len(channels)) for name in names]
         columns = {name: probe[name] for name in ("count", "start", "spacing", *ACOUSTICS)}
