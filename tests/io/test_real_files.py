@@ -40,7 +40,13 @@ def assert_channels_equal(path, theirs, **options):
         spacing = float(own.echo_range[0, 2] - own.echo_range[0, 1])
         ours = sl.open_survey(path, spacing=spacing, **options).sel(channel=name)
         pings, samples = own.Sv.shape
-        np.testing.assert_allclose(ours.Sv[:pings, :samples], own.Sv, atol=0.01)
+        # echopype shortens the range of a GPT in an EK80's file twice. At 300 m that is 0.1 dB.
+        is_shifted = name.startswith("GPT") and ours.attrs["instrument"].startswith("EK80")
+        far = own.echo_range[0].values > 300 if is_shifted else slice(None)
+        ours_sv = ours.Sv[:pings, :samples].values
+        np.testing.assert_allclose(
+            ours_sv[:, far], own.Sv[:, far], atol=0.1 if is_shifted else 0.01
+        )
         np.testing.assert_allclose(ours.range[:samples], own.echo_range.max("ping_time"), atol=0.01)
         assert ours.frequency == own.frequency_nominal
 
@@ -84,12 +90,12 @@ def test_the_gpt_file_on_which_echopype_raises_follows_the_sonar_equation(real):
     beam, vendor, survey = data["Sonar/Beam_group1"], data["Vendor_specific"], sl.open_survey(path)
     at = int(np.abs(vendor.pulse_length[0] - 1.024e-3).argmin("pulse_length_bin"))
     gain = float(vendor.gain_correction[0, at] + vendor.sa_correction[0, at])
-    ranges = survey.range.values[500:]
-    expected = beam.backscatter_r.values[0, :, 500:] + 20 * np.log10(ranges)
+    ranges = survey.range.values[1:-2]  # Its gain starts two samples late.
+    expected = beam.backscatter_r.values[0, :, 3:] + 20 * np.log10(ranges)
     expected += 2 * float(survey.absorption[0]) * ranges - 2 * gain
     expected -= 10 * np.log10(1000 * (1500 / 38e3) ** 2 * 1500 * 1.024e-3 / (32 * np.pi**2))
     expected -= float(beam.equivalent_beam_angle[0])
-    np.testing.assert_allclose(survey.Sv[0, :, 500:], expected, atol=0.1)
+    np.testing.assert_allclose(survey.Sv[0, :, 3:], expected, atol=0.01)
 
 
 def test_test_mode_pings_are_no_data(real):
@@ -213,3 +219,19 @@ def test_sv_on_a_depth_axis_with_frequencies_only_in_the_names(real):
     survey = sl.open_survey(published)
     assert survey.frequency.values.tolist() == [18e3, 38e3, 120e3]
     np.testing.assert_array_equal(survey.Sv, tidy.Sv)
+
+
+def test_an_ek80_file_that_lacks_its_temperature_or_states_it_late(real, tmp_path):
+    path, water = next(real.glob("ek80-modes/-1519*.raw")), {"temperature": 8, "salinity": 35}
+    data = path.read_bytes()
+    (tmp_path / "bare.raw").write_bytes(data.replace(b' Temperature="', b' TemperaturX="'))
+    with pytest.raises(sl.model.InputError, match="Give an environment"):
+        sl.open_survey(tmp_path / "bare.raw")
+    bare, whole = (
+        sl.open_survey(each, environment=water) for each in (tmp_path / "bare.raw", path)
+    )
+    np.testing.assert_array_equal(bare.Sv, whole.Sv)
+    start = data.rindex(b"XML0", 0, data.index(b"<Environment")) - 4
+    stop = start + int.from_bytes(data[start : start + 4], "little") + 8
+    (tmp_path / "late.raw").write_bytes(data[:start] + data[stop:] + data[start:stop])
+    np.testing.assert_array_equal(sl.open_survey(tmp_path / "late.raw").Sv, sl.open_survey(path).Sv)

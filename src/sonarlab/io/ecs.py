@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.errors import InputError
@@ -64,22 +65,34 @@ class Calibration:
         """Stand for the values, so that a survey's history tells calibrations apart."""
         return hashlib.sha256(repr((self.fileset, self.sources)).encode()).hexdigest()[:12]
 
-    def of(self, number: int, frequency: float) -> Settings:
-        """Give the settings for the `number`th channel of a recording, counted from 1."""
-        matches = {
-            name: source
-            for name, source in self.sources.items()
-            if math.isclose(source.get("Frequency", [0])[0] * 1e3, frequency, rel_tol=0.005)
+    def of(self, number: int, frequencies: Sequence[float]) -> Settings:
+        """Give the settings for the `number`th of a recording's channels, counted from 1."""
+        return self.fileset | self.source_of(number, frequencies)
+
+    def source_of(self, number: int, frequencies: Sequence[float]) -> Settings:
+        """Give a channel's own source: that of its name, unless that states another frequency."""
+
+        def is_at(name: str, frequency: float) -> bool:
+            stated = self.sources[name].get("Frequency")
+            return stated is not None and math.isclose(stated[0] * 1e3, frequency, rel_tol=0.005)
+
+        named = {
+            n: self.sources[f"T{n}"]
+            for n, frequency in enumerate(frequencies, 1)
+            if f"T{n}" in self.sources
+            and (is_at(f"T{n}", frequency) or "Frequency" not in self.sources[f"T{n}"])
         }
-        numbered = self.sources.get(f"T{number}", {})
-        if len(matches) > 1 and f"T{number}" not in matches:
+        if number in named:
+            return named[number]
+        frequency = frequencies[number - 1]
+        taken = {f"T{n}" for n in named}
+        matches = [name for name in self.sources if is_at(name, frequency) and name not in taken]
+        if len(matches) > 1:
             raise InputError(
                 f"{self.name} has several sources at {frequency / 1e3:g} kHz. "
                 f"Name the one for channel {number} 'SourceCal T{number}'."
             )
-        if len(matches) == 1:
-            return self.fileset | next(iter(matches.values()))
-        return self.fileset | (numbered if matches or "Frequency" not in numbered else {})
+        return self.sources[matches[0]] if matches else {}
 
 
 def read_ecs(path: PathLike) -> Calibration:

@@ -45,6 +45,8 @@ class Recording:
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     history: list[str] = field(default_factory=list)
+    pulses: np.ndarray | None = None
+    """The transmit pulse of each record, from a sounder that may add a triangle wave."""
 
 
 def table(dtype: np.dtype, size: int, **columns: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import xarray as xr
@@ -22,6 +23,14 @@ from .index import Setting
 _START = 1_500_000_000 * SECOND  # Made-up times let files with equal settings share a result.
 _MOST_SAMPLES = 2_000_000
 _PROBE_PINGS = 100
+_NEEDED = ("Temperature", "Salinity", "SoundSpeed")
+_PLACEHOLDERS = {
+    "Depth": "0",
+    "Acidity": "8",
+    "Salinity": "35",
+    "SoundSpeed": "1490",
+    "Temperature": "10",
+}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -66,13 +75,29 @@ class Calibrator:
     environment: Environment
     calibration: Calibration | None
 
+    @property
+    def frequencies(self) -> list[float]:
+        """Give each channel's Hz."""
+        return [frequency for _, frequency in self.channels]
+
+    def _water(self, setting: Setting) -> str:
+        """Complete a setting's Environment. What the user gives replaces it in calibration."""
+        recorded = ElementTree.fromstring(setting.water or "<Environment/>").attrib
+        if self.environment.temperature is None and not set(_NEEDED) <= set(recorded):
+            raise InputError(
+                f"{self.name} does not record all of the water's {', '.join(_NEEDED)}. "
+                "Give an environment with a temperature and salinity."
+            )
+        water = ElementTree.Element("Environment", _PLACEHOLDERS | recorded)
+        return ElementTree.tostring(water, "unicode")
+
     def _excerpt(self, pings: Sequence[Sequence[tuple[Setting, np.ndarray]]]) -> bytes:
         """Write a file of pings, each of which is the settings and samples of some channels."""
         kind = b"CON0" if self.model == "EK60" else b"XML0"
         parts = [dg.datagram(kind, _START, self.configuration.encode("latin-1"))]
         if self.model == "EK80":
             texts = [(b"FIL1", text) for setting, _ in pings[0] for text in setting.filters]
-            texts.append((b"XML0", pings[0][0][0].water))
+            texts.append((b"XML0", self._water(pings[0][0][0])))
             parts += [dg.datagram(kind, _START, text.encode("latin-1")) for kind, text in texts]
         for number, ping in enumerate(pings):
             time = _START + number * SECOND
@@ -91,7 +116,9 @@ class Calibrator:
         frequency = self.channels[setting.channel][1]
         centre = (_parameter(setting, "FrequencyStart") + _parameter(setting, "FrequencyEnd")) / 2
         water = self.environment.at(frequency, centre)
-        given = self.calibration.of(setting.channel + 1, frequency) if self.calibration else {}
+        given = (
+            self.calibration.of(setting.channel + 1, self.frequencies) if self.calibration else {}
+        )
         if not given:
             listed = {name: [v] if name == "sound_absorption" else v for name, v in water.items()}
             return {"environment": listed}

@@ -15,6 +15,7 @@ from ..recording import FIX, RECORD, count, table
 from ..sources import File
 from . import datagrams as dg
 from . import nmea
+from .triangle import PULSE
 
 _KNOWN = {b"CON0", b"CON1", b"XML0", b"RAW0", b"RAW3", b"RAW4", b"FIL1", b"NME0", b"NME1"}
 _KNOWN |= {b"MRU0", b"MRU1", b"TAG0", b"BOT0", b"DEP0", b"IDX0"}
@@ -22,6 +23,8 @@ _PER_PING = ("ticks", "transducer_depth", "heave", "roll", "pitch", "temperature
 _SENSED = re.compile(rb' SoundVelocity="[^"]*"')  # It may change at each ping, and is not used.
 _CHANNEL = re.compile(rb'ChannelID="([^"]*)"')
 _PLAUSIBLE = {"sound_speed": (300, 2500), "sample_interval": (0, 0.01), "pulse_length": (0, 0.1)}
+_WITH_WAVE = ("ES60", "ES70")
+_FIRST_SAMPLES = np.dtype([("power", "<i2", 3)])
 _WATER = ("Depth", "Acidity", "Salinity", "SoundSpeed", "Temperature")
 
 
@@ -42,11 +45,16 @@ class Index(NamedTuple):
     """What a file holds."""
 
     model: str
+    sounder: str
     configuration: str
     channels: list[tuple[str, float]]
+    on_gpt: list[str]
+    """The channels that EK80 software recorded from an EK60's transceiver."""
     settings: list[Setting]
     records: np.ndarray
     fixes: np.ndarray
+    pulses: np.ndarray
+    """For each record of an ES60 or ES70; of other sounders, empty."""
     repairs: list[str]
     warnings: list[str]
 
@@ -63,12 +71,15 @@ class _Sounder:
     """What the two families of file have in common."""
 
     model: str
+    name: str
     layout: np.dtype
     channels: list[tuple[str, float]]
 
     def __init__(self) -> None:
         self.settings: dict[Setting, int] = {}
         self.unusable = 0
+        self.pulses = [np.empty(0, PULSE)]
+        self.on_gpt: list[str] = []
 
     def _pings(self, window: dg.Window, kind: bytes) -> tuple[np.ndarray, np.ndarray]:
         """Give the index and header of each ping whose samples fit in its datagram."""
@@ -97,12 +108,25 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return numbers, [row.tobytes().decode("latin-1") for row in words[first]]
 
 
+def _pulses(window: dg.Window, index: np.ndarray, header: np.ndarray) -> np.ndarray:
+    """Measure the transmit pulse of some pings, leaving out its first sample, which jitters."""
+    has_pulse = (header["mode"] & 1 > 0) & (header["offset"] == 0) & (header["count"] > 2)
+    has_pulse &= header["transmit_mode"] == 0
+    starts = window.starts[index[has_pulse]] + dg.RAW0.itemsize
+    counts = np.full(index.size, np.nan)
+    counts[has_pulse] = dg.headers(window.data, starts, _FIRST_SAMPLES)["power"][:, 1:].mean(axis=1)
+    settings = {"power": header["transmit_power"], "length": header["pulse_length"]}
+    return table(PULSE, index.size, counts=counts, **settings)
+
+
 class _EK60(_Sounder):
     model, layout = "EK60", dg.RAW0
 
     def __init__(self, configuration: bytes) -> None:
         super().__init__()
         head = np.frombuffer(configuration, dg.CON0, 1)[0]
+        stated = re.search(r"E[SA]\d+", _name(head["sounder"]).upper())
+        self.name = stated[0] if stated else self.model
         units = np.frombuffer(configuration, dg.TRANSCEIVER, head["count"], dg.CON0.itemsize)
         self.channels = [(_name(unit["name"]), float(unit["frequency"])) for unit in units]
 
@@ -116,6 +140,8 @@ class _EK60(_Sounder):
         records = table(RECORD, index.size, position=window.position + window.starts[index])
         records["time"] = dg.to_nanoseconds(header["ticks"])
         records["depth"], records["heave"] = header["transducer_depth"], header["heave"]
+        if self.name in _WITH_WAVE:
+            self.pulses.append(_pulses(window, index, header))
         for name in _PER_PING:
             header[name] = 0
         header["spare"] = b""
@@ -132,6 +158,9 @@ class _EK80(_Sounder):
     def __init__(self, configuration: bytes) -> None:
         super().__init__()
         root = _xml(configuration)
+        self.name = self.model
+        gpt = root.iterfind(".//Transceiver[@TransceiverType='GPT']//Channel")
+        self.on_gpt = [channel.attrib["ChannelID"] for channel in gpt]
         mounts = [mount.attrib for mount in root.findall("Transducers/Transducer")]
         self.channels, self.mounts = [], []
         for channel in root.findall(".//Channel[Transducer]"):
@@ -179,6 +208,9 @@ class _EK80(_Sounder):
         names = [_name(kind.encode("latin-1")[dg.FRAME.itemsize :]) for kind in kinds]
         ping_of = {at: ping for ping, at in enumerate(index.tolist())}
         types, rows = window.frames["type"].tolist(), []
+        if not self.water:  # The first pings may come before it.
+            bodies = map(window.body, window.of(b"XML0").tolist())
+            self._note_xml(next((body for body in bodies if b"<Environment" in body[:100]), b""))
         for at in np.sort(np.r_[index, window.of(b"XML0"), window.of(b"FIL1")]).tolist():
             if types[at] == b"XML0":
                 self._note_xml(window.body(at))
@@ -245,22 +277,31 @@ def _scan(file: File) -> Arrays:
         skipped += window.skipped
     if sounder is None:
         raise ValueError("its configuration is cut short")
-    fixes = nmea.read_fixes(*(np.concatenate(part) for part in zip(*sentences, strict=True)))
+    fixes, mixed = nmea.read_fixes(*(np.concatenate(part) for part in zip(*sentences, strict=True)))
     repairs = [
         f"skipped {count(number, 'datagram')} of the unknown type {kind.decode('latin-1')}"
         for kind, number in types.items()
         if kind not in _KNOWN
     ]
+    if mixed:
+        repairs.append(f"dropped {count(mixed, 'GPS fix')} of a second receiver")
     if sounder.unusable:
         repairs.append(
             f"skipped {count(sounder.unusable, 'ping')} with no usable samples or settings"
         )
     damage = f"is cut or damaged: {count(skipped, 'byte')} skipped, all whole pings kept"
-    about: list[Any] = [sounder.model, configuration.decode("latin-1"), sounder.channels]
-    about += [list(sounder.settings), repairs, [damage] if skipped else []]
+    about: list[Any] = [sounder.model, sounder.name, configuration.decode("latin-1")]
+    about += [
+        sounder.channels,
+        sounder.on_gpt,
+        list(sounder.settings),
+        repairs,
+        [damage] if skipped else [],
+    ]
     return {
         "records": np.concatenate(records),
         "fixes": fixes if fixes.size else np.concatenate(motion),
+        "pulses": np.concatenate(sounder.pulses),
         "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
     }
 
@@ -273,14 +314,17 @@ def read_index(file: File) -> Index:
     except (ValueError, KeyError, ElementTree.ParseError) as error:
         raise InputError(f"{file} is a damaged Simrad file ({error}). Copy it again.") from error
     about: list[Any] = json.loads(arrays["about"].tobytes())
-    model, configuration, channels, settings, repairs, warnings = about
+    model, sounder, configuration, channels, on_gpt, settings, repairs, warnings = about
     return Index(
         model,
+        sounder,
         configuration,
         [(name, frequency) for name, frequency in channels],
+        on_gpt,
         [Setting._make([*setting[:-1], tuple(setting[-1])]) for setting in settings],
         arrays["records"],
         arrays["fixes"],
+        arrays["pulses"],
         repairs,
         warnings,
     )

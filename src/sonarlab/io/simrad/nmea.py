@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..recording import FIX, table
+from .receivers import of_one_receiver
 
 SENTENCE = np.dtype("S104")
 
@@ -35,7 +36,8 @@ def _degrees(text: np.ndarray, side: np.ndarray, sides: bytes) -> np.ndarray:
     return sign * (number // 100 + np.where(number % 100 < 60, number % 100, np.nan) / 60)
 
 
-def _parse(time: np.ndarray, sentences: np.ndarray, kind: bytes) -> np.ndarray:
+def _parse(time: np.ndarray, sentences: np.ndarray, kind: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Give the fixes of one kind of sentence, and the status of each."""
     at, status, bad = _KINDS[kind]
     rest, fields = np.strings.partition(sentences, b"*")[0], []
     for _ in range(7):
@@ -45,21 +47,26 @@ def _parse(time: np.ndarray, sentences: np.ndarray, kind: bytes) -> np.ndarray:
     latitude = _degrees(fields[at], fields[at + 1], b"NS")
     longitude = _degrees(fields[at + 2], fields[at + 3], b"EW")
     latitude[~good] = np.nan
-    return table(FIX, time.size, time=time, latitude=latitude, longitude=longitude)
+    return table(FIX, time.size, time=time, latitude=latitude, longitude=longitude), fields[status]
 
 
-def read_fixes(time: np.ndarray, sentences: np.ndarray) -> np.ndarray:
-    """Give the fixes of one receiver; void or garbled ones are NaN.
+def read_fixes(time: np.ndarray, sentences: np.ndarray) -> tuple[np.ndarray, int]:
+    """Give the fixes of one receiver, and the number that another sent under the same name.
 
-    Receivers differ by metres, and some sentences round to 18 m, so a mixture would zigzag.
+    Void or garbled fixes are NaN. Receivers differ by metres, and some sentences round to 18 m,
+    so a mixture would zigzag.
     GGA is preferred to RMC and RMC to GLL, unless it has under a quarter of their good fixes.
     """
     source, names = pd.factorize(np.strings.slice(sentences, 1, 6).astype("S8").view(np.int64))
     options = []
     for number, name in enumerate(np.asarray(names).view("S8").tolist()):
-        fixes = _parse(time[source == number], sentences[source == number], name[2:])
+        fixes, marks = _parse(time[source == number], sentences[source == number], name[2:])
         good = np.count_nonzero(np.isfinite(fixes["latitude"] + fixes["longitude"]))
-        options.append((list(_KINDS).index(name[2:]), -good, name, fixes))
+        options.append((list(_KINDS).index(name[2:]), -good, name, fixes, marks))
     most = -min((option[1] for option in options), default=0)
     usable = [option for option in options if -4 * option[1] >= most]
-    return min(usable, key=lambda option: option[:3])[3] if usable else np.empty(0, FIX)
+    if not usable:
+        return np.empty(0, FIX), 0
+    *_, fixes, marks = min(usable, key=lambda option: option[:3])
+    is_own = of_one_receiver(fixes, marks)
+    return fixes[is_own], int(np.count_nonzero(~is_own))

@@ -9,6 +9,7 @@ from ...model.decibels import kernel
 from ...model.echogram import ACOUSTICS
 from ...model.errors import InputError
 from ...model.time import frozen
+from ..cache import Arrays
 from ..calibration import PIECE_BYTES
 from ..ecs import Calibration
 from ..environment import Environment
@@ -87,6 +88,21 @@ class _Reader:
         return self.calibrator.sv(setting, values.view("<c8")[..., 0])[:, header["offset"] :]
 
 
+def _as_gpt(probed: Arrays) -> np.ndarray:
+    """Give the Sv of zero power on a GPT that EK80 software records.
+
+    Its gain starts two samples late. echopype also takes off a WBT's quarter of the pulse.
+    """
+    ranges = probed["spacing"] * (np.arange(probed["offset"].size) - 2.0)
+
+    def gain(metres: np.ndarray) -> np.ndarray:
+        metres = np.where(metres > 0, metres, np.nan)
+        return 20 * np.log10(metres) + 2 * probed["absorption"] * metres
+
+    theirs = gain(ranges - probed["sound_speed"] * probed["pulse_duration"] / 4)
+    return (np.nanmedian(probed["offset"] - theirs) + gain(ranges)).astype(np.float32)
+
+
 def open_simrad(file: File, environment: Environment, calibration: Calibration | None) -> Recording:
     """Index a Simrad file, and calibrate its settings."""
     index = read_index(file)
@@ -112,6 +128,9 @@ def open_simrad(file: File, environment: Environment, calibration: Calibration |
         **columns,
     )
     modes = [mode_of(setting) for setting in index.settings]
+    for each, setting in zip(probed, index.settings, strict=True):
+        if index.channels[setting.channel][0] in index.on_gpt:
+            each["offset"] = _as_gpt(each)
     offsets = [
         each["offset"][start : start + size].copy() if mode == "power" else None
         for each, start, size, mode in zip(probed, first, samples, modes, strict=True)
@@ -120,7 +139,7 @@ def open_simrad(file: File, environment: Environment, calibration: Calibration |
     kinds = {"power": "CW power", "CW": "CW complex", "BB": "FM"}
     return Recording(
         str(file),
-        index.model + f" ({', '.join(kinds[mode] for mode in sorted(set(modes)))})",
+        index.sounder + f" ({', '.join(kinds[mode] for mode in sorted(set(modes)))})",
         index.channels,
         axes,
         index.records,
@@ -128,6 +147,7 @@ def open_simrad(file: File, environment: Environment, calibration: Calibration |
         index.fixes,
         index.repairs + _remarks(calibrator, index.settings, index.records),
         index.warnings,
+        pulses=index.pulses if index.pulses.size else None,
     )
 
 
@@ -147,6 +167,7 @@ def _remarks(calibrator: Calibrator, settings: list[Setting], records: np.ndarra
                 f"{10 * np.log10(most / fewest):.2f} dB higher"
             )
         given = calibrator.calibration
-        if given and own.size and given.of(number + 1, frequency) == given.fileset:
+        has_source = given and given.source_of(number + 1, calibrator.frequencies)
+        if given and own.size and not (has_source or "TransducerGain" in given.fileset):
             remarks.append(f"{given.name} has no source for {label}, which keeps its own gain")
     return remarks

@@ -1,0 +1,135 @@
+"""The triangle wave that an ES60 or ES70 adds to every ping's power (Ryan and Kloser 2004)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ...model.time import pauses
+from ..recording import Recording, Samples, count
+from .datagrams import DB_PER_COUNT
+
+PERIOD = 2721
+"""The pings in one wave."""
+
+PULSE = np.dtype([("counts", "f4"), ("power", "f4"), ("length", "f4")])
+"""The level of a ping's transmit pulse, NaN if it has none, and the settings that decide it."""
+
+_RAMP = np.interp(np.arange(PERIOD), [0, 680, 2040, 2041, PERIOD], [0, 680, -680, -680, 0])
+_WAVE = np.trunc(_RAMP / 16)  # In counts of power.
+_AS_GOOD = 1.1  # A misfit within this factor of the best, and
+_CHANCE = 20.0  # so many variances of one ping more, cannot be ruled out.
+_LEAST_VARIANCE = 0.25  # Counts squared, from rounding.
+_AGREEMENT = 0.08 / DB_PER_COUNT  # How far the fits that are left may differ from the best.
+
+
+def _along_wave(by_phase: np.ndarray, wave: np.ndarray) -> np.ndarray:
+    """Give the sum of products with a wave, for each phase of it."""
+    return fft.irfft(fft.rfft(by_phase).conj() * fft.rfft(wave), PERIOD)
+
+
+def _misfits(pulses: np.ndarray) -> tuple[np.ndarray, float]:
+    """Give the squares left at each phase, and with no wave. Each setting has its own level."""
+    with_wave, without = np.zeros(PERIOD), 0.0
+    pings = np.flatnonzero(np.isfinite(pulses["counts"]))
+    kinds = np.unique(pulses[["power", "length"]][pings], return_inverse=True)[1]
+    for kind in np.unique(kinds):
+        own = pings[kinds == kind]
+        levels = ndimage.median_filter(pulses["counts"][own].astype(float), 5, mode="nearest")
+        levels -= levels.mean()
+        seen = np.bincount(own % PERIOD, minlength=PERIOD)
+        products = _along_wave(np.bincount(own % PERIOD, levels, PERIOD), _WAVE)
+        spread = _along_wave(seen, _WAVE**2) - _along_wave(seen, _WAVE) ** 2 / own.size
+        with_wave += levels @ levels - 2 * products + spread
+        without += levels @ levels
+    return with_wave, without
+
+
+def fitted_wave(pulses: np.ndarray) -> np.ndarray | None:
+    """Give the counts that the wave adds to unbroken pings: zeros if none; None if it is unsure."""
+    with_wave, without = _misfits(pulses)
+    best = max(min(with_wave.min(), without), 0.0)
+    limit = _AS_GOOD * best + _CHANCE * max(best / pulses.size, _LEAST_VARIANCE)
+    pings = np.arange(pulses.size)
+    has_wave = with_wave.min() < without
+    wave = _WAVE[(pings + with_wave.argmin()) % PERIOD] if has_wave else np.zeros(pings.size)
+    some = pings[:: max(pings.size // 20, 1)]
+    rivals = _WAVE[(some + np.flatnonzero(with_wave <= limit)[:, np.newaxis]) % PERIOD]
+    if without <= limit:
+        rivals = np.vstack([rivals, np.zeros(some.size)])
+    return wave if (abs(rivals - wave[some]) <= _AGREEMENT).all() else None
+
+
+@dataclass(frozen=True)
+class _Corrected:
+    """A reader that takes some dB off each ping."""
+
+    read: Callable[[np.ndarray], Samples]
+    positions: np.ndarray
+    decibels: np.ndarray
+
+    def __call__(self, records: np.ndarray) -> Samples:
+        samples = self.read(records)
+        samples.sv[:] -= self.decibels[np.searchsorted(self.positions, records["position"]), None]
+        return samples
+
+
+def _wave_of_channel(
+    name: str, time: np.ndarray, pulses: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Give the dB of the wave in one channel's pings, and say what was found."""
+    waves = []
+    removed = absent = unsure = 0
+    for run in np.split(pulses, pauses(time.view("datetime64[ns]"))):
+        wave = fitted_wave(run)
+        waves.append(np.zeros(run.size) if wave is None else wave)
+        if wave is None:
+            unsure += run.size
+        elif wave.any():
+            removed += run.size
+        else:
+            absent += run.size
+    findings = {
+        "removed the triangle wave from": removed,
+        "found no triangle wave in": absent,
+        "too few pings in a row to tell the triangle wave, so left up to 0.5 dB in": unsure,
+    }
+    remarks = [
+        f"{text} {count(pings, 'ping')} of {name}" for text, pings in findings.items() if pings
+    ]
+    return np.concatenate(waves) * DB_PER_COUNT, remarks
+
+
+def without_wave(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
+    """Remove the wave from the recordings that have `pulses`, and say what was done.
+
+    Its phase runs on from file to file, but not across a break in logging.
+    """
+    waves = [np.zeros(each.records.size, np.float32) for each in recordings]
+    by_channel = defaultdict(list)
+    for number in np.argsort([each.records["time"][0] for each in recordings]).tolist():
+        recording = recordings[number]
+        if recording.pulses is None:
+            continue
+        channels = recording.settings["channel"][recording.records["setting"]]
+        for channel in np.unique(channels):
+            rows = np.flatnonzero(channels == channel)
+            part = number, rows, recording.records["time"][rows], recording.pulses[rows]
+            by_channel[recording.channels[channel][0]].append(part)
+
+    remarks = []
+    for name, parts in by_channel.items():
+        numbers, rows_of, times, pulses = zip(*parts, strict=True)
+        wave, found = _wave_of_channel(name, np.concatenate(times), np.concatenate(pulses))
+        remarks += found
+        pieces = np.split(wave, np.cumsum([rows.size for rows in rows_of])[:-1])
+        for number, rows, piece in zip(numbers, rows_of, pieces, strict=True):
+            waves[number][rows] = piece
+    corrected = list(recordings)
+    for number, (each, wave) in enumerate(zip(recordings, waves, strict=True)):
+        if wave.any():
+            reader = _Corrected(each.read, each.records["position"], wave)
+            corrected[number] = replace(each, read=reader)
+    return corrected, remarks
