@@ -1,11 +1,15 @@
 """Files and stores at URLs, served on loopback."""
 
 import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import numpy as np
 import pytest
 import xarray as xr
+from support import raw
 from support.browser import answers, free_port, process, wait_until
 
 import sonarlab as sl
@@ -47,3 +51,36 @@ def test_s3(transects):
         for part in (remote.isel(ping_time=slice(500)), remote):
             sl.io.write_store(part, "s3://sonar/cruise.zarr", storage_options=options)
         assert_same(sl.open_survey("s3://sonar/cruise.zarr", storage_options=options), local)
+
+
+@pytest.fixture
+def failing(tmp_path, monkeypatch):
+    """Serve three files. The second is answered with as many 503s as the list holds."""
+    monkeypatch.setattr("sonarlab.io.retrying._PAUSES", (0, 0, 0))
+    faults = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def send_head(self):
+            if self.path.endswith("1.raw") and faults:
+                return self.send_error(faults.pop())
+            return super().send_head()
+
+    for number in range(3):
+        raw.write(tmp_path / f"{number}.raw", raw.numbered(3, 3 * number))
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/", faults
+        server.shutdown()
+
+
+def test_a_passing_fault_of_a_server_is_retried(failing):
+    url, faults = failing
+    faults += [503, 502, 503]
+    assert raw.numbers(sl.open_survey(url)) == list(range(9))
+
+
+def test_a_lasting_fault_is_an_error_and_not_a_missing_file(failing):
+    url, faults = failing
+    faults += [503] * 99
+    with pytest.raises(sl.model.InputError, match=r"1\.raw answered 503"):
+        sl.open_survey(url)

@@ -48,19 +48,6 @@ RECORDINGS = {
 }
 
 
-def echoview_export(path):
-    table = pd.read_csv(path, header=None, skiprows=1, skipinitialspace=True)
-    time = pd.to_datetime(table[3] + " " + table[4]) + pd.to_timedelta(table[5], "ms")
-    start, stop, count = table.loc[0, 10:12]
-    variables = {
-        "Sv": (("ping_time", "echo_range"), table.iloc[:, 13:].to_numpy("f4")),
-        "latitude": ("ping_time", table[6].to_numpy()),
-        "longitude": ("ping_time", table[7].to_numpy()),
-    }
-    ranges = start + (stop - start) * (np.arange(count) + 0.5) / count
-    return xr.Dataset(variables, {"ping_time": time.to_numpy(), "echo_range": ranges})
-
-
 def bare_array(path):
     """The source has no times, so a ping each 8 s is assumed."""
     sv = np.load(path)["Sv"].T
@@ -71,7 +58,7 @@ def bare_array(path):
 
 def opened(folder, name):
     path = next(folder.glob(RECORDINGS[name]))
-    source = {".csv": echoview_export, ".npz": bare_array}.get(path.suffix, str)(path)
+    source = bare_array(path) if path.suffix == ".npz" else path
     options = {"upward": True, "transducer_depth": 53.0} if name == "AZFP" else {}
     with warnings.catch_warnings(action="ignore", category=sl.model.DataWarning):
         return sl.open_survey(source, **options).compute()

@@ -13,9 +13,11 @@ from ..model.errors import InputError
 from ..model.time import nanoseconds
 from ..model.transducers import named_frequency
 from .calibration import acoustics, per_ping
+from .codes import decoded
 from .recording import FIX, RECORD, Recording, Samples, count, settings_table, table
 
 _SAMPLE = "range_sample"
+_LOWEST = 1000.0  # Hz. Anything less was meant as kHz.
 
 
 def _load(array: xr.DataArray | xr.Variable) -> np.ndarray:
@@ -33,8 +35,10 @@ def _standard(data: xr.Dataset, name: str) -> xr.Dataset:
     if "ping_time" not in data["Sv"].dims or data["ping_time"].dtype.kind != "M":
         raise InputError(f"{name} has no ping times. Add a ping_time coordinate of UTC times.")
     data = data.squeeze([dim for dim in ("beam", "quadrant") if data.sizes.get(dim) == 1])
-    if "frequency" in data["Sv"].dims:
-        data = data.drop_indexes("frequency", errors="ignore").rename_dims(frequency="channel")
+    for dim in {"frequency", "frequency_nominal"} & set(data["Sv"].dims):
+        has_names = "channel" in data.variables and data["channel"].dims == (dim,)
+        data = data.drop_indexes(dim, errors="ignore")
+        data = data.swap_dims({dim: "channel"}) if has_names else data.rename_dims({dim: "channel"})
     if "channel" not in data["Sv"].dims:
         names = (
             [str(data["channel"].item())] if "channel" in data and data["channel"].size == 1 else []
@@ -80,13 +84,17 @@ def _in_order(data: xr.Dataset) -> xr.Dataset:
     return data.isel(ping_time=order).assign_attrs(repairs="\n".join(repairs))
 
 
-def _channels(data: xr.Dataset) -> list[tuple[str, float]]:
+def _channels(data: xr.Dataset, source: str) -> list[tuple[str, float]]:
     places: list[Any] = [data.variables, data.attrs, data["Sv"].attrs]
     stated = [p[n] for p in places for n in ("frequency_nominal", "frequency") if n in p]
     values = (
         _load(stated[0]) if stated and isinstance(stated[0], xr.Variable) else [*stated, np.nan][0]
     )
     frequencies = np.broadcast_to(np.asarray(values, float), data.sizes["channel"]).tolist()
+    if low := [hz for hz in frequencies if hz < _LOWEST]:
+        raise InputError(
+            f"{source} has a frequency of {low[0]:g} Hz, which no echosounder has. Give it in Hz."
+        )
     if "channel" in data.coords:
         named = zip(map(str, data["channel"].values), frequencies, strict=True)
         return [(name, named_frequency(name) if np.isnan(hz) else hz) for name, hz in named]
@@ -105,13 +113,20 @@ def _fit(values: np.ndarray) -> np.ndarray:
     return np.stack([near - first * step, step, np.where(good.sum(axis=-1) > 1, last + 1, 0)])
 
 
+def _is_even(axis: np.ndarray) -> bool:
+    """Say whether an axis has one step throughout, and few gaps. Padding at its ends may be NaN."""
+    known = np.flatnonzero(np.isfinite(axis))
+    if known.size < 2:
+        return True  # The ping is empty.
+    steps = np.diff(axis[known]) / np.diff(known)
+    return bool(np.ptp(steps) <= 0.05 * abs(steps.mean()) and 2 * known.size > np.ptp(known))
+
+
 def _axes(data: xr.Dataset, variable: str, name: str) -> np.ndarray:
     """Give (3, channel, ping) start, step and count, reading whole pings only if padded."""
     axis = data[variable].variable.transpose("channel", "ping_time", ..., missing_dims="ignore")
     samples = data.sizes[_SAMPLE]
-    steps = np.diff(_first_ping(axis))
-    steps = steps[np.isfinite(steps)] if np.isfinite(steps).any() else np.ones(1)
-    if samples < 2 or np.ptp(steps) > 0.05 * abs(steps.mean()):
+    if samples < 2 or not _is_even(_first_ping(axis)):
         raise InputError(f"{name}: {variable} is not evenly spaced. Put Sv on an even grid first.")
     if "ping_time" not in axis.dims:
         fitted = _fit(_load(axis)).reshape(3, -1, 1)
@@ -181,10 +196,7 @@ class _Reader:
         wanted = slice(pings[0], pings[-1] + 1) if is_dense else pings
         sv = _load(self.sv[axes["channel"][0], wanted, : axes["count"].max()]).astype(np.float32)
         sv = sv[pings[order] - pings[0] if is_dense else order]
-        # Echoview's codes outlive conversion: -999 is empty water, and 999 and 9.9e37 no data.
-        sv[((sv >= 999) | (sv < -1e30)) & (sv != -np.inf)] = np.nan
-        sv[sv <= -999] = -np.inf
-        return Samples(sv, axes["start"], axes["spacing"])
+        return Samples(decoded(sv), axes["start"], axes["spacing"])
 
 
 def _fixes(data: xr.Dataset) -> np.ndarray:
@@ -229,7 +241,7 @@ def open_dataset(
     return Recording(
         name,
         str(data.attrs.get("instrument", "MVBS" if _is_binned(data) else "calibrated Sv")),
-        _channels(data),
+        _channels(data, name),
         settings[first],
         table(RECORD, ping.size, setting=number, **stamps),
         _Reader(sv, settings[first]),

@@ -14,10 +14,16 @@ from fsspec.implementations.local import LocalFileSystem
 
 from ..model.errors import InputError
 from ..model.files import PathLike
+from .retrying import ServerError, retrying
 
 LOG = re.compile(r"\.(sl[23g]|dat)$", re.IGNORECASE)
 _RAW = re.compile(r"\.(raw|\d\d[a-z])$", re.IGNORECASE)
 _CALIBRATED = re.compile(r"\.(nc|nc4|zarr)/?$", re.IGNORECASE)
+_EXCHANGED = re.compile(r"(\.hac|[._]sv([._][^/]*)?\.csv)$", re.IGNORECASE)
+_HIDDEN = re.compile(r"/\.[^/]*$")
+_ZARR_MARKS = ("zarr.json", ".zgroup", "unfinished.json")
+_RUN_MARK = ".sonarlab-run.json"
+_DEEPEST = 20  # Folders.
 _STAMPS = ("size", "mtime", "created", "ETag", "LastModified", "Last-Modified")
 _PAGE = 256 * 1024
 
@@ -37,7 +43,10 @@ class File:
         """Look a file up."""
         try:
             info = fs.info(path)
-        except OSError:  # A broken link, say. It reads as empty, and is left out by name.
+        except OSError as error:
+            if isinstance(error.__cause__, ServerError):  # fsspec takes it for a missing file.
+                raise error.__cause__ from None
+            # A broken link, say. It reads as empty, and is left out by name.
             return cls(fs, path, 0, "")
         return cls(fs, path, info["size"] or 0, repr([info.get(name) for name in _STAMPS]))
 
@@ -96,22 +105,42 @@ def public(url: str) -> str:
 def _is_zarr(fs: fsspec.AbstractFileSystem, path: str) -> bool:
     if "?" in path and not isinstance(fs, LocalFileSystem):
         return False
-    marks = (f"{path.rstrip('/')}/{mark}" for mark in ("zarr.json", ".zgroup", "unfinished.json"))
+    marks = (f"{path.rstrip('/')}/{mark}" for mark in _ZARR_MARKS)
     return path.rstrip("/").lower().endswith(".zarr") or any(map(fs.isfile, marks))
 
 
 def _visible(paths: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
-    return sorted(p for p in paths if pattern.search(p) and not re.search(r"/\.[^/]*$", p))
+    return sorted(p for p in paths if pattern.search(p) and not _HIDDEN.search(p))
+
+
+def _under(fs: fsspec.AbstractFileSystem, folder: str, depth: int = _DEEPEST) -> list[str]:
+    """List what lies under a folder, but not inside a store, a hidden folder or a run's output."""
+    entries = fs.ls(folder, detail=True)
+    paths = [entry["name"].rstrip("/") for entry in entries]
+    names = {path.rpartition("/")[2] for path in paths}
+    if depth < _DEEPEST and names & {*_ZARR_MARKS, _RUN_MARK}:
+        return []
+    found = list(paths)
+    for entry, path in zip(entries, paths, strict=True):
+        is_folder = entry["type"] == "directory" and path.startswith(f"{folder.rstrip('/')}/")
+        if is_folder and not (_HIDDEN.search(path) or _CALIBRATED.search(path)):
+            if not depth:
+                raise InputError(f"{public(path)} lies over {_DEEPEST} folders deep. Move it up.")
+            found += _under(fs, entry["name"], depth - 1)
+    return found
 
 
 def _in_folder(fs: fsspec.AbstractFileSystem, folder: str) -> list[str]:
-    entries = fs.ls(folder, detail=False)
-    return (
-        _visible(entries, _RAW)
-        or _visible(entries, _CALIBRATED)
-        or _visible(deeper := fs.find(folder, maxdepth=3), _RAW)
-        or _visible(deeper, LOG)
-    )
+    """Give every recording under a folder, of the first kind that lies in it, or else under it."""
+    everything = _under(fs, folder)
+    depth = folder.rstrip("/").count("/") + 1
+    own = [path for path in everything if path.count("/") == depth]
+    choices = [(own, _RAW), (own, _CALIBRATED)]
+    choices += [(everything, kind) for kind in (_RAW, LOG, _CALIBRATED, _EXCHANGED)]
+    for paths, kind in choices:
+        if _visible(paths, kind):
+            return _visible(everything, kind)
+    return []
 
 
 def holds_echograms(folder: PathLike) -> bool:
@@ -134,7 +163,8 @@ def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
     if found := _in_folder(fs, path):
         return found
     raise InputError(
-        f"{shown} holds no sonar files (.raw, .01A, .nc, .zarr, .sl2, .sl3, .slg or .DAT). "
+        f"{shown} holds no sonar files (.raw, .01A, .hac, .sv.csv, .nc, .zarr, .sl2, .sl3, .slg "
+        "or .DAT). "
         "Name the folder that has them, or the files themselves."
     )
 
@@ -142,8 +172,13 @@ def _expand(fs: fsspec.AbstractFileSystem, path: str) -> list[str]:
 def locate(source: PathLike, storage_options: Mapping[str, Any] | None) -> tuple[Any, str]:
     """Give the file system of a path or URL, and the path within it."""
     if "://" in (text := os.fspath(source)):
+        options = dict(storage_options or {})
+        if text.startswith(("http://", "https://")):  # S3's client retries by itself.
+            options["client_kwargs"] = {"middlewares": (retrying,)} | options.get(
+                "client_kwargs", {}
+            )
         try:
-            return fsspec.url_to_fs(text, **(storage_options or {}))
+            return fsspec.url_to_fs(text, **options)
         except (ValueError, ImportError) as error:
             raise InputError(f"{public(text)} cannot be reached: {error}. Check the URL.") from None
     return LocalFileSystem(), LocalFileSystem._strip_protocol(text)

@@ -20,12 +20,16 @@ from ..model.provenance import announce, opened
 from .assemble import assemble
 from .azfp import is_azfp, open_azfp
 from .datasets import open_dataset
+from .echoview_sv import is_echoview_sv, open_echoview_sv
 from .ecs import Calibration, read_ecs
 from .environment import Environment
 from .fishfinders import is_log_file, open_logs
+from .hac import is_hac, open_hac
 from .recording import Recording
 from .regrid import common_axis
+from .retrying import ServerError
 from .simrad import is_simrad, open_simrad
+from .simrad.triangle import without_wave
 from .sources import File, find_files
 from .store import is_store, open_store
 
@@ -47,13 +51,16 @@ class _Opener:
     upward: bool
 
     def __call__(self, item: File | xr.Dataset) -> Recording:
-        head = item.read(0, 8).tobytes() if isinstance(item, File) else b""
+        head = item.read(0, 32).tobytes() if isinstance(item, File) else b""
         if isinstance(item, File) and is_simrad(head):
             recording = open_simrad(item, self.environment, self.calibration)
         elif isinstance(item, File) and is_azfp(head):
             if self.calibration:
                 raise _OptionError(f"{item} is an AZFP file. Open it without an .ecs file.")
             recording = open_azfp(item, self.environment, self.transducer_depth)
+        elif isinstance(item, File) and (is_hac(head) or is_echoview_sv(head)):
+            self.refuse_calibration(str(item))
+            recording = open_hac(item) if is_hac(head) else open_echoview_sv(item)
         else:
             name = str(item) if isinstance(item, File) else "The Dataset"
             data = _as_dataset(item, head) if isinstance(item, File) else item
@@ -104,10 +111,15 @@ class _Opener:
 def _as_dataset(file: File, head: bytes) -> xr.Dataset:
     if file.is_zarr and is_store(file):
         return open_store(file)
+    if file.path.lower().endswith(".azfp"):
+        raise InputError(
+            f"{file} is from an AZFP with ULS6 firmware, which sonarlab does not read. Compute its "
+            "Sv with echopype (sonar_model 'AZFP6'), and open that."
+        )
     if not (file.is_zarr or head.startswith(_NETCDF)):
         raise InputError(
             f"{file} is {'not a sonar file' if head else 'empty or unreadable'}. sonarlab takes "
-            "Simrad .raw, AZFP .01A, and Sv in netCDF or Zarr as echopype writes it."
+            "Simrad .raw, AZFP .01A, HAC, and Sv as Echoview's CSV or echopype's netCDF or Zarr."
         )
     try:
         if file.is_zarr:
@@ -144,7 +156,7 @@ def _open_all(items: list[File | xr.Dataset], opener: _Opener) -> tuple[list[Rec
     for item in tqdm(items, "Indexing", unit="file", delay=2, leave=False):
         try:
             recordings.append(opener(item))
-        except _OptionError:
+        except (_OptionError, ServerError):
             raise
         except (InputError, OSError) as error:
             failures.append(
@@ -177,10 +189,10 @@ def open_survey(
     Parameters
     ----------
     source : path, URL, xarray.Dataset, or a list of them
-        Simrad ``.raw`` files, AZFP files, a sonarlab store, or Sv or MVBS as echopype writes
-        it; or the logs of a Lowrance or Humminbird, which give `intensity` and no Sv.
-        A folder or a glob stands for the sonar files in it. A damaged file among others
-        is named in a warning and left out.
+        Simrad ``.raw``, AZFP or HAC files, a sonarlab store, Echoview's CSV of Sv, or Sv or MVBS
+        as echopype writes it; or the logs of a Lowrance or Humminbird, which give `intensity` and
+        no Sv. A folder stands for the sonar files at any depth under it. A damaged file among
+        others is named in a warning and left out.
     calibration : path, optional
         An Echoview ``.ecs`` file, for Simrad recordings.
     environment : Environment or mapping, optional
@@ -260,12 +272,13 @@ def open_survey(
             return stored
     recordings, left_out = _open_all(items, opener)
     opener.refuse_unused_absorption(recordings)
+    recordings, waves = without_wave(recordings)
     survey = assemble(
         recordings,
         common_axis(np.concatenate([recording.settings for recording in recordings]), spacing),
         transducer_depth=transducer_depth,
         depth_per_range=slope,
-        repairs=left_out + opener.assumptions(recordings),
+        repairs=left_out + waves + opener.assumptions(recordings),
     )
     for name, degrees in zip(("latitude", "longitude"), position or (), strict=False):
         survey[name] = survey[name].copy(

@@ -24,6 +24,7 @@ LINE_ATTRS: dict[Kind, dict[str, str]] = {
 }
 
 _CARRIED = {"transducer_depth": "line_origin", "depth_per_range": "line_direction"}
+_AFTER_BREAK = 0  # The status of the point at which a line of Echoview's goes on after a break.
 _NEGLIGIBLE_DRAFT = 1.0  # m
 
 
@@ -43,7 +44,7 @@ def kind_of(line: Any) -> Kind | None:
 def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
     """Give a number, or a line in time, at the survey's pings.
 
-    A line with other times is interpolated, but not through a NaN or beyond its ends.
+    A line with other times is interpolated, but not through a NaN or a break, or beyond its ends.
     """
     time = survey.indexes["ping_time"]
     if not isinstance(line, xr.DataArray):
@@ -57,8 +58,14 @@ def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
         return line
     if line.indexes["ping_time"].is_unique and time.isin(line.indexes["ping_time"]).all():
         return line.sel(ping_time=time)
-    line = line.drop_duplicates("ping_time").sortby("ping_time").reset_coords(drop=True)
-    return line.reindex(ping_time=time).fillna(line.interp(ping_time=time))
+    line = line.drop_duplicates("ping_time").sortby("ping_time")
+    is_broken = np.zeros(time.size, bool)
+    if "status" in line.coords:
+        following = np.searchsorted(line["ping_time"].values, time).clip(max=line.size - 1)
+        is_broken = line["status"].values[following] == _AFTER_BREAK
+    line = line.reset_coords(drop=True)
+    between = line.interp(ping_time=time).where(xr.DataArray(~is_broken, dims="ping_time"))
+    return line.reindex(ping_time=time).fillna(between)
 
 
 def _converted(metres: Any, wanted: Kind, origin: Any, direction: Any) -> Any:

@@ -29,7 +29,7 @@ from .video import read_video
 
 _READERS = (
     (read_soundmetrics, (".aris", ".ddf")),
-    (read_video, (".avi", ".mp4", ".mov", ".mkv", ".webm", ".wmv", ".m4v", ".mpg")),
+    (read_video, (".avi", ".mp4", ".mov", ".mkv", ".webm", ".wmv", ".m4v", ".mpg", ".gif")),
     (read_image, (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")),
 )
 _READER_OF = {suffix: reader for reader, suffixes in _READERS for suffix in suffixes}

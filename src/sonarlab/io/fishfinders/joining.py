@@ -23,6 +23,7 @@ from .frames import Channel, Log
 from .humminbird import read_humminbird
 from .lowrance import read_lowrance
 
+_DEEPEST = 11_000.0  # m
 _LOGGED = {"logged_depth": "depth", "temperature": "temperature", "speed": "speed"}
 _SPAN = 2**25  # Bytes read at once.
 
@@ -189,6 +190,9 @@ def open_logs(
             before, each.frames = each.frames.size, _without_strays(each.frames)
             if strays := before - each.frames.size:
                 log.notes.append(f"has {count(strays, 'ping')} of a wild time or range, left out")
+            if wild := np.count_nonzero(is_wild := each.frames["depth"] > _DEEPEST):
+                each.frames["depth"][is_wild] = np.nan
+                log.notes.append(f"has {count(wild, 'logged depth')} beyond any sea, left out")
         if not log.is_dated:
             _date(log, chosen, days)
         recordings.append(_recording(log, chosen, str(file)))
