@@ -85,7 +85,7 @@ def _bursts(
     return bursts
 
 
-def _transient(sv: np.ndarray, *arrays: np.ndarray, size: int, **settings: Any) -> np.ndarray:
+def _transient(sv: np.ndarray, *arrays: Any, size: int, **settings: Any) -> np.ndarray:
     bursts = _bursts(*arrays, **settings)
     if not bursts.any():
         return sv
