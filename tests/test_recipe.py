@@ -73,3 +73,14 @@ def test_no_channel_integrates_a_seabed_that_it_meets_sooner():
     recipe = sl.Recipe(background_noise={"enabled": False}, limits={"near": 1.0})
     cells = recipe.apply(grid(sv, frequency=[18e3, 38e3])).cells
     np.testing.assert_allclose(cells.NASC.sum("layer")[:, 0], [4.31 * 47, 4.31 * 48.5], rtol=1e-3)
+
+
+@pytest.mark.parametrize("labels", ["labels.db", "sub/labels.db"])
+def test_a_written_recipe_names_the_same_files(tmp_path, monkeypatch, labels):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sub").mkdir()
+    sl.Recipe(classes={"labels": labels}).write("sub/r.toml")
+    assert sl.Recipe.read("sub/r.toml").classes.labels == str(tmp_path / labels)
+    (tmp_path / "sub").rename("moved")
+    moved = str(tmp_path / labels.replace("sub", "moved"))
+    assert sl.Recipe.read("moved/r.toml").classes.labels == moved

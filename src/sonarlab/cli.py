@@ -60,6 +60,8 @@ def _reporting(scheduler: str | None = None) -> Iterator[None]:
                 stack.enter_context(client.as_current())
                 stack.enter_context(dask.config.set(scheduler=client.get))
             yield
+    except BrokenPipeError:
+        raise  # As when the output is piped to head. Click ends in silence.
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None

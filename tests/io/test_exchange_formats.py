@@ -56,8 +56,9 @@ def test_an_export_that_looks_up(tmp_path):
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: text.replace(", ", ",").replace(",", "\t").lower(),
         lambda text: text.replace("\r\n", ",,\n\n")[1:],
+        lambda text: text.replace(SAMPLES, '"' + SAMPLES.replace(",", '","') + '"'),
     ],
-    ids=["decimal commas", "tabs", "empty cells and rows"],
+    ids=["decimal commas", "tabs", "empty cells and rows", "quoted"],
 )
 def test_an_export_as_a_spreadsheet_saves_it(tmp_path, saved):
     clean = opened(tmp_path, export())

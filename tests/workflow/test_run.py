@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import nbformat
 import numpy as np
 import pandas as pd
@@ -198,3 +201,19 @@ def test_a_changed_dataset_or_no_water_is_refused(tmp_path, scene):
         sl.workflow.run(scene.survey.assign(Sv=scene.survey.Sv + 3), tmp_path / "a", report=False)
     with pytest.raises(sl.model.InputError, match="No water"):
         sl.workflow.run(scene.survey, tmp_path / "b", recipe={"limits": {"near": 99, "far": 9}})
+
+
+def test_the_recipe_of_a_run_on_an_opened_survey_repeats_it(tmp_path, transects):
+    path, water = min(transects.glob("*.raw")), {"temperature": 20, "salinity": 5}
+    survey = sl.open_survey(path, transducer_depth=12, environment=water)
+    first = sl.workflow.run(survey, tmp_path / "a", report=False)
+    again = sl.workflow.run(path, tmp_path / "b", recipe=first / "recipe.toml", report=False)
+    cells = [pd.read_csv(each / "cells.csv") for each in (first, again)]
+    pd.testing.assert_frame_equal(*cells, rtol=1e-4)
+
+
+def test_output_that_nobody_reads_ends_in_silence(transects):
+    arguments = [sys.executable, "-m", "sonarlab", "info", transects]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Broken" not in process.stderr.read()

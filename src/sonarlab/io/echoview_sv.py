@@ -40,7 +40,8 @@ class _Layout:
 
     def split(self, row: bytes) -> tuple[bytes, bytes]:
         """Part a row into its named columns and its samples."""
-        *named, samples = row.rstrip(self.separator + b" \r").split(self.separator, len(self.names))
+        row = row.replace(b'"', b"").rstrip(self.separator + b" \r")
+        *named, samples = row.split(self.separator, len(self.names))
         return self.separator.join(named), samples
 
 

@@ -133,9 +133,15 @@ class Settings(Section):
         return re.sub(r"= \[\n +(\S+),\n +(\S+),\n\]", r"= [\1, \2]", text)  # Pairs on one line.
 
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write a TOML file for ``sonarlab run --recipe``."""
+        """Write a TOML file for ``sonarlab run --recipe``.
+
+        Files in its folder or under it are named from there, so that the folder can be moved.
+        """
+        folder = Path(path).expanduser().absolute().parent
+        files = {key: file.absolute() for key, file in self.files().items()}
+        near = {key: f.relative_to(folder) for key, f in files.items() if f.is_relative_to(folder)}
         with atomic(path, overwrite=overwrite) as draft:
-            draft.write_text(self.to_toml(), "utf-8")
+            draft.write_text(self.with_files(files | near).to_toml(), "utf-8")
 
     def replace(self, **changes: Any) -> Self:
         """Give a copy with some settings changed; a section's are given as a dict."""

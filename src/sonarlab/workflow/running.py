@@ -81,6 +81,9 @@ def run(
     """
     recipe, folder = Recipe.of(recipe), Folder(Path(out).expanduser(), overwrite)
     survey = recipe.open(source)
+    # So that the recipe repeats the run from the files, it says how a Dataset was opened.
+    opened_with = getattr(source, "encoding", {}).get("reading", {})
+    recipe = recipe.replace(reading=opened_with | recipe.reading.model_dump(exclude_defaults=True))
     recipe, choices = recipe.fitted(survey)
     name = "cubes" if is_cube(survey) else "logs" if is_log(survey) else "echograms"
     kind, facts = importlib.import_module(f".{name}", __package__), io.describe(survey)
