@@ -1,9 +1,7 @@
 """Joining recordings into one lazy echogram, and noting every repair."""
 
-import difflib
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,32 +20,6 @@ from .regrid import Axis
 
 _SAME_DEPTH = 0.05  # m: transducers this close share one depth.
 _LARGEST_HEAVE = 30.0
-
-
-def _as_first_named(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
-    """Give a channel its first name in every file, where a new name takes an old one's place."""
-    frequencies: dict[str, float] = {}
-    first_names: dict[str, str] = {}
-    renamed = []
-    for recording in recordings:
-        pinged = [recording.channels[n] for n in np.unique(recording.settings["channel"])]
-        present = {first_names[name] for name, _ in pinged if name in first_names}
-        if len(present) < sum(name in first_names for name, _ in pinged):
-            raise InputError(
-                f"{recording.name} holds two channels that earlier files held in turn, at one "
-                "frequency. Open the files of each set-up on their own."
-            )
-        for name, frequency in (each for each in pinged if each[0] not in first_names):
-            absent = [
-                old for old, hz in frequencies.items() if hz == frequency and old not in present
-            ]
-            first_names[name] = [*difflib.get_close_matches(name, absent, 1, 0.0), name][0]
-            frequencies[first_names[name]] = frequency
-            present.add(first_names[name])
-        channels = [(first_names.get(name, name), hz) for name, hz in recording.channels]
-        renamed.append(replace(recording, channels=channels))
-    repairs = [f"took {new} for {old}, renamed" for new, old in first_names.items() if new != old]
-    return renamed, repairs
 
 
 def _channels(recordings: Sequence[Recording]) -> tuple[list[tuple[str, float]], np.ndarray]:
@@ -175,7 +147,6 @@ def assemble(
 ) -> xr.Dataset:
     """Join recordings, in order of time, on a range axis."""
     recordings = sorted(recordings, key=lambda r: (np.median(r.records["time"]), r.name))
-    recordings, renamings = _as_first_named(recordings)
     channels, settings = _channels(recordings)
     records = np.concatenate([recording.records for recording in recordings])
     sizes = [recording.records.size for recording in recordings]
@@ -202,7 +173,7 @@ def assemble(
         variables["depth_per_range"] = depth_per_range
     place, track_repairs = _track(recordings, pairing.time)
 
-    repairs = [*repairs, *renamings]
+    repairs = [*repairs]
     repairs += [f"{r.name} {text}" for r in recordings for text in r.warnings]
     repairs += [f"{r.name.rpartition('/')[2]}: {text}" for r in recordings for text in r.repairs]
     if twice := np.bincount(channel[copies], minlength=len(channels)).min():

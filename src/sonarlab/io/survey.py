@@ -27,6 +27,7 @@ from .fishfinders import is_log_file, open_logs
 from .hac import is_hac, open_hac
 from .recording import Recording
 from .regrid import common_axis
+from .renaming import as_first_named
 from .retrying import ServerError
 from .simrad import is_simrad, open_simrad
 from .simrad.triangle import without_wave
@@ -272,13 +273,14 @@ def open_survey(
             return stored
     recordings, left_out = _open_all(items, opener)
     opener.refuse_unused_absorption(recordings)
+    recordings, renamings = as_first_named(recordings)
     recordings, waves = without_wave(recordings)
     survey = assemble(
         recordings,
         common_axis(np.concatenate([recording.settings for recording in recordings]), spacing),
         transducer_depth=transducer_depth,
         depth_per_range=slope,
-        repairs=left_out + waves + opener.assumptions(recordings),
+        repairs=left_out + renamings + waves + opener.assumptions(recordings),
     )
     for name, degrees in zip(("latitude", "longitude"), position or (), strict=False):
         survey[name] = survey[name].copy(
