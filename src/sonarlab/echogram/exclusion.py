@@ -11,6 +11,7 @@ from ..model.decibels import kernel
 from ..model.echogram import at_every_ping, channel_index, check, compact, pings_of, with_step
 from ..model.graph import fields
 from ..model.lines import as_range
+from .noise.common import without_pings
 from .pulse import first_sample
 from .seabed.detection import clear_of_slopes
 
@@ -113,18 +114,6 @@ def far_limit(survey: xr.Dataset, line: xr.DataArray) -> tuple[xr.DataArray, xr.
     return far, lost
 
 
-def _blank(sv: np.ndarray, *marks: np.ndarray) -> np.ndarray:
-    lost = np.any(marks, axis=0)
-    return np.where(lost[:, None], np.float32(np.nan), sv) if lost.any() else sv
-
-
-def without_pings(survey: xr.Dataset, *marks: xr.DataArray) -> xr.DataArray:
-    """Give Sv with no data in the pings that are marked in any of some arrays."""
-    inputs = [*pings_of(survey, "Sv"), *(Pings(each, dtype=bool) for each in marks)]
-    shape = {"range": survey.sizes["range"]}
-    return map_pings(_blank, survey, *inputs, name="limit", trailing=shape)
-
-
 def _is_fixed(line: Any) -> bool:
     return "ping_time" not in line.dims if isinstance(line, xr.DataArray) else np.isscalar(line)
 
@@ -180,7 +169,7 @@ def limit(survey: xr.Dataset, *, near: Any = None, far: Any = None) -> xr.Datase
         new["far_range"] = _narrowed(survey, "far_range", np.fmin, far)
     elif far is not None:
         new["far_range"], lost = far_limit(survey, clear_of_slopes(survey, far))
-        new["Sv"] = without_pings(survey, lost)
+        new["Sv"] = without_pings("limit", survey, lost)
     settings = {
         name: "line" if np.ndim(line) else float(line)
         for name, line in {"near": near, "far": far}.items()

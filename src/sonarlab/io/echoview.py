@@ -11,7 +11,7 @@ from geopandas.array import from_shapely
 
 from ..model.errors import InputError
 from ..model.files import PathLike, atomic, existing
-from ..model.lines import LINE_ATTRS, as_depth
+from ..model.lines import BAD, GOOD, LINE_ATTRS, as_depth
 from ..model.outlines import as_outline
 from ..model.tables import Table, computed
 from ..model.time import from_milliseconds, milliseconds, nanoseconds
@@ -20,7 +20,7 @@ REGION_TYPES = ("no data", "analysis", "marker", "fish track", "empty water")
 """Echoview's kinds of region, in the order of their numbers."""
 
 _PROGRAM = "8.0.0.0"  # The format wants a version of Echoview; this is one that wrote it.
-_NO_DEPTH, _BAD, _GOOD = -10000.99, 2, 3
+_NO_DEPTH = -10000.99
 _POLYGON, _SCHOOL = 2, 7
 _LARGEST = 4 * 2**30
 _TICK, _DAY = 100_000, 86_400 * 10**9  # ns
@@ -142,7 +142,7 @@ def write_line(line: xr.DataArray, path: PathLike, *, overwrite: bool = False) -
         raise InputError("A line is a DataArray of depths on ping_time, like seabed.seabed_depth.")
     time, depth = line["ping_time"].values, line.values
     status = (
-        line["status"].values if "status" in line.coords else np.where(np.isnan(depth), _BAD, _GOOD)
+        line["status"].values if "status" in line.coords else np.where(np.isnan(depth), BAD, GOOD)
     )
     depth = np.where(np.isnan(depth), _NO_DEPTH, depth)
     with atomic(path, overwrite=overwrite) as draft, draft.open("w", newline="\r\n") as file:

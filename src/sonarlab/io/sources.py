@@ -22,7 +22,7 @@ _CALIBRATED = re.compile(r"\.(nc|nc4|zarr)/?$", re.IGNORECASE)
 _EXCHANGED = re.compile(r"(\.hac|[._]sv([._][^/]*)?\.csv)$", re.IGNORECASE)
 _HIDDEN = re.compile(r"/\.[^/]*$")
 _ZARR_MARKS = ("zarr.json", ".zgroup", "unfinished.json")
-_RUN_MARK = ".sonarlab-run.json"
+RUN_MANIFEST = ".sonarlab-run.json"
 _DEEPEST = 20  # Folders.
 _STAMPS = ("size", "mtime", "created", "ETag", "LastModified", "Last-Modified")
 _PAGE = 256 * 1024
@@ -118,7 +118,7 @@ def _under(fs: fsspec.AbstractFileSystem, folder: str, depth: int = _DEEPEST) ->
     entries = fs.ls(folder, detail=True)
     paths = [entry["name"].rstrip("/") for entry in entries]
     names = {path.rpartition("/")[2] for path in paths}
-    if depth < _DEEPEST and names & {*_ZARR_MARKS, _RUN_MARK}:
+    if depth < _DEEPEST and names & {*_ZARR_MARKS, RUN_MANIFEST}:
         return []
     found = list(paths)
     for entry, path in zip(entries, paths, strict=True):

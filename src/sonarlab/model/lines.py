@@ -23,8 +23,10 @@ LINE_ATTRS: dict[Kind, dict[str, str]] = {
     "depth": {"long_name": "Depth of the line", "units": "m"},
 }
 
+AFTER_BREAK, UNVERIFIED, BAD, GOOD = range(4)
+"""The `status` of a point on a line, as Echoview numbers it."""
+
 _CARRIED = {"transducer_depth": "line_origin", "depth_per_range": "line_direction"}
-_AFTER_BREAK = 0  # The status of the point at which a line of Echoview's goes on after a break.
 _NEGLIGIBLE_DRAFT = 1.0  # m
 
 
@@ -62,7 +64,7 @@ def on_pings(survey: xr.Dataset, line: Any) -> xr.DataArray:
     is_broken = np.zeros(time.size, bool)
     if "status" in line.coords:
         following = np.searchsorted(line["ping_time"].values, time).clip(max=line.size - 1)
-        is_broken = line["status"].values[following] == _AFTER_BREAK
+        is_broken = line["status"].values[following] == AFTER_BREAK
     line = line.reset_coords(drop=True)
     between = line.interp(ping_time=time).where(xr.DataArray(~is_broken, dims="ping_time"))
     return line.reindex(ping_time=time).fillna(between)

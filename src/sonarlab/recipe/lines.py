@@ -9,7 +9,8 @@ import xarray as xr
 from .. import echogram
 from ..echogram.account import Limits
 from ..echogram.air import air_by_channel, looks_up
-from ..echogram.exclusion import far_limit, without_pings
+from ..echogram.exclusion import far_limit
+from ..echogram.noise.common import without_pings
 from ..echogram.seabed.detection import SURE, edge_by_channel
 from ..io import read_line
 from ..labels import edited_line
@@ -215,7 +216,7 @@ def bounded(recipe: "Recipe", survey: xr.Dataset, raw: xr.Dataset, seabed: xr.Da
         _per_ping(_far, survey, far, upper, slope),
     )
     new = {"near_range": limits.near, "far_range": limits.far}
-    new |= {"Sv": without_pings(survey, *blanked)} if blanked else {}
+    new |= {"Sv": without_pings("limit", survey, *blanked)} if blanked else {}
     water = with_step(survey, "limit", {"near": "line", "far": "line"}, **new)
     return Bounded(water, limits, upper_depth, blanked)
 

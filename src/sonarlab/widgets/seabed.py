@@ -19,7 +19,7 @@ from ..labels import Labels, edited_line
 from ..model.echogram import channel_index, check
 from ..model.errors import InputError
 from ..model.files import PathLike, kept
-from ..model.lines import as_line, depth_at, range_at
+from ..model.lines import BAD, GOOD, UNVERIFIED, as_line, depth_at, range_at
 from ..plot import elements
 from ..plot.elements import styled
 from ..plot.views import every_ping, fits
@@ -33,7 +33,6 @@ from .echogram import Echogram
 from .frames import nasc_of
 from .parts import button, flipped, guarded, own_labels, row
 
-_UNVERIFIED, _BAD, _GOOD = 1, 2, 3
 _AROUND = 40  # Pings shown on each side of a stretch, at least.
 _MARGIN = 15.0  # Metres shown above and below the line.
 _SUGGESTED = "#00e676"
@@ -97,7 +96,7 @@ class SeabedReview(Echogram):
         self.labels, recipe = own_labels(labels, start.recipe)
         survey = recipe.prepare(check(survey))
         self._channel = channel_index(survey, recipe.frequency)
-        self._missing, self._status_given = np.zeros(0, bool), np.int8(_UNVERIFIED)
+        self._missing, self._status_given = np.zeros(0, bool), np.int8(UNVERIFIED)
         if (line := recipe.seabed.line if line is None else line) is not None:
             recipe = recipe.replace(seabed={"line": self._take(survey, line)})
         self._said, self.position = w.HTML(), 0
@@ -121,8 +120,8 @@ class SeabedReview(Echogram):
     def line(self) -> xr.DataArray:
         """The depths in metres with every decision, and Echoview's `status`, for `write_line`."""
         depth = edited_line(self._depth(self._pings, self._pings["line"]), self.labels)
-        status = np.where(undecided(depth, self.labels), self._status_given, _GOOD)
-        return depth.assign_coords(status=("ping_time", np.where(depth.isnull(), _BAD, status)))
+        status = np.where(undecided(depth, self.labels), self._status_given, GOOD)
+        return depth.assign_coords(status=("ping_time", np.where(depth.isnull(), BAD, status)))
 
     def step(self, way: int = 1) -> None:
         """Go to the next stretch without deciding, or with -1 to the last."""
@@ -199,7 +198,7 @@ class SeabedReview(Echogram):
         if "status" in getattr(given, "coords", ()):
             marks = given["status"].drop_duplicates("ping_time").sortby("ping_time")
             status = marks.sel(ping_time=survey["ping_time"], method="nearest").values
-            self._status_given = np.where(self._missing, _UNVERIFIED, status)  # type: ignore[assignment]
+            self._status_given = np.where(self._missing, UNVERIFIED, status)  # type: ignore[assignment]
         if is_evl:
             return str(line)
         write = partial(io.write_line, depth.reset_coords(drop=True))
@@ -223,7 +222,7 @@ class SeabedReview(Echogram):
         pings = pings.assign(survey[["transducer_depth", "depth_per_range"]])
         with TqdmCallback(desc="Reviewing", delay=2, leave=False):
             self._pings, self._unedited = dask.compute(pings, seabed)
-        self._pings["doubt"].values[self._status_given == _BAD] = 1
+        self._pings["doubt"].values[self._status_given == BAD] = 1
 
     def _seabed(self) -> xr.Dataset:
         """Give the line as a run takes it: where a person has decided, it is sure."""

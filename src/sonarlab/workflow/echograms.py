@@ -14,6 +14,7 @@ from ..io.exports import MARK_COLUMNS
 from ..labels.store import with_notes
 from ..model.echogram import channel_index
 from ..model.errors import InputError
+from ..model.lines import BAD, GOOD, UNVERIFIED
 from ..model.outlines import is_layer
 from ..model.track import is_moving
 from ..recipe import Recipe
@@ -25,7 +26,6 @@ from .report import FIGURES
 from .results import Results, compute
 from .training import trained
 
-_UNVERIFIED, _BAD, _GOOD = 1, 2, 3  # Echoview's states of a point on a line.
 _CLASS_COLUMNS = {
     "frequency": "Frequency",
     "interval": "Interval",
@@ -84,7 +84,7 @@ def _regions(schools: pd.DataFrame) -> pd.DataFrame:
 
 def _seabed_line(pings: xr.Dataset) -> xr.DataArray:
     """Give the seabed's depth, unverified wherever it is queued for review."""
-    status = np.select([pings["seabed"].isnull(), pings["queued"]], [_BAD, _UNVERIFIED], _GOOD)
+    status = np.select([pings["seabed"].isnull(), pings["queued"]], [BAD, UNVERIFIED], GOOD)
     return pings["seabed"].rename("depth").assign_coords(status=("ping_time", status))
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..io import read_outline, write_outline
+from ..io.sources import RUN_MANIFEST
 from ..model.files import atomic
 from ..recipe import FILES, Recipe
 
-_MANIFEST = ".sonarlab-run.json"
 _LITTER = (".sonarlab-", ".DS_Store", ".ipynb_checkpoints", "Thumbs.db")
 
 
@@ -41,7 +41,7 @@ class Folder:
             raise FileExistsError(f"{path} is a file. Give a new or empty folder for the output.")
         self.saved: dict[str, Any] = {"job": None, "files": {}}
         with contextlib.suppress(OSError, ValueError, TypeError):
-            self.saved |= json.loads((path / _MANIFEST).read_text())
+            self.saved |= json.loads((path / RUN_MANIFEST).read_text())
         self.present = [p for p in sorted(path.glob("*")) if not p.name.startswith(_LITTER)]
         for other in () if overwrite else self.present:
             if (
@@ -77,7 +77,7 @@ class Folder:
             yield Path(scratch)
             drafts = sorted(Path(scratch).iterdir())
             self.files.update({draft.name: _digest(draft) for draft in drafts})
-            with atomic(self.path / _MANIFEST, overwrite=True) as manifest:
+            with atomic(self.path / RUN_MANIFEST, overwrite=True) as manifest:
                 manifest.write_text(json.dumps(self.saved, indent=1))
             for draft in drafts:
                 draft.replace(self.path / draft.name)

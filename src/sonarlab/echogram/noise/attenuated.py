@@ -12,12 +12,11 @@ from ...model.errors import require_positive
 from .common import (
     absorption_of,
     cell_centres,
-    copy_of,
-    filtered,
     require_pings,
     time_varied_gain,
     times_of,
     window,
+    without_pings,
 )
 
 _MAX_CELLS = 96
@@ -285,14 +284,6 @@ def find_attenuated_pings(
     )
 
 
-def _without_pings(sv: np.ndarray, is_attenuated: np.ndarray) -> np.ndarray:
-    if not is_attenuated.any():
-        return sv
-    out = copy_of(sv)
-    out[is_attenuated] = np.nan
-    return out
-
-
 def remove_attenuated_pings(
     survey: xr.Dataset, *, threshold: float = 3.5, pings: int = 40, seconds: float = 300.0
 ) -> xr.Dataset:
@@ -336,6 +327,6 @@ def remove_attenuated_pings(
     require_positive(threshold=threshold, seconds=seconds)
     require_pings(pings)
     found = find_attenuated_pings(survey, threshold=threshold, pings=pings, seconds=seconds)
-    sv = filtered("attenuated", _without_pings, survey, Pings(found, dtype=bool))
+    sv = without_pings("attenuated", survey, found)
     settings = {"threshold": threshold, "pings": pings, "seconds": seconds}
     return with_step(survey, "remove_attenuated_pings", settings, Sv=sv)

@@ -67,6 +67,20 @@ def filtered(
     return map_pings(function, survey, *pings_of(survey, "Sv"), *inputs, name=name, trailing=shape)
 
 
+def _blank(sv: np.ndarray, *marks: np.ndarray) -> np.ndarray:
+    is_marked = np.any(marks, axis=0)
+    if not is_marked.any():
+        return sv
+    out = sv.copy()
+    out[is_marked] = np.nan
+    return out
+
+
+def without_pings(name: str, survey: xr.Dataset, *marks: xr.DataArray) -> xr.DataArray:
+    """Give Sv with no data in the pings that are marked in any of some arrays."""
+    return filtered(name, _blank, survey, *(Pings(each, dtype=bool) for each in marks))
+
+
 @kernel
 def time_varied_gain(ranges: np.ndarray, absorption: float) -> np.ndarray:
     """Give the time-varied gain in dB, with no spreading under 1 m."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...model.decibels import kernel
+from ..noise.common import time_varied_gain
 from ..pulse import transducer_range
 from .profiles import (
     EMPTY,
@@ -194,7 +195,7 @@ def find_candidates(
     scratch = np.empty((3, sv.shape[1]), np.float32)
     heard = np.empty(cells.metres.size)
     echoes = np.empty((cells.metres.size, FIELDS), np.float32)
-    gain = 20 * np.log10(np.maximum(cells.metres, 1)) + 2 * _ABSORPTION * cells.metres
+    gain = time_varied_gain(cells.metres, _ABSORPTION)
     loudest_noise = (10 ** (np.minimum(_NOISE + gain, 100) / 10)).astype(np.float32)
     for p in range(len(sv)):
         if not far[p] > near[p]:

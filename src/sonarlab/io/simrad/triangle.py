@@ -107,12 +107,13 @@ def without_wave(recordings: Sequence[Recording]) -> tuple[list[Recording], list
 
     Its phase runs on from file to file, but not across a break in logging.
     """
-    waves = [np.zeros(each.records.size, np.float32) for each in recordings]
+    waves = {}
     by_channel = defaultdict(list)
     for number in np.argsort([each.records["time"][0] for each in recordings]).tolist():
         recording = recordings[number]
         if recording.pulses is None:
             continue
+        waves[number] = np.zeros(recording.records.size, np.float32)
         channels = recording.settings["channel"][recording.records["setting"]]
         for channel in np.unique(channels):
             rows = np.flatnonzero(channels == channel)
@@ -128,8 +129,9 @@ def without_wave(recordings: Sequence[Recording]) -> tuple[list[Recording], list
         for number, rows, piece in zip(numbers, rows_of, pieces, strict=True):
             waves[number][rows] = piece
     corrected = list(recordings)
-    for number, (each, wave) in enumerate(zip(recordings, waves, strict=True)):
+    for number, wave in waves.items():
         if wave.any():
+            each = recordings[number]
             reader = _Corrected(each.read, each.records["position"], wave)
             corrected[number] = replace(each, read=reader)
     return corrected, remarks
